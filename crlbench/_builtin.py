@@ -16,12 +16,16 @@ from crlbench._data import (
 )
 from crlbench._data.dynamics import autonomous, intervened
 from crlbench._registry.hooks import hookimpl
-from crlbench._scoring import metrics, references
+from crlbench._scoring import metrics, references, strict_ceiling
 
 
 @hookimpl
 def crlbench_methods() -> dict[str, type]:
-    return {"raw": references.Raw, "supervised": references.Supervised}
+    return {
+        "raw": references.Raw,
+        "supervised": references.Supervised,
+        "supervised-strict": strict_ceiling.SupervisedStrict,
+    }
 
 
 @hookimpl
@@ -43,6 +47,7 @@ def crlbench_designers() -> dict[str, type]:
     return {
         "leave-one-out": designers.LeaveOneOut,
         "single-node": designers.SingleNode,
+        "all-nodes": designers.AllNodes,
         "separating": designers.Separating,
         "minimal": designers.Minimal,
         "random": designers.Random,
@@ -78,6 +83,7 @@ def crlbench_mixers() -> dict[str, type]:
         "leaky-rotations": neural_mixers.LeakyRotations,
         "conditioned-mlp": neural_mixers.ConditionedNetwork,
         "leaky-tanh": neural_mixers.LeakyTanh,
+        "conditioned-tanh": neural_mixers.ConditionedTanh,
         "flow": neural_mixers.Flow,
         "tunnel-sensors": tunnel_sensors.TunnelSensors,
         "poisson-mlp": neural_mixers.PoissonNetwork,

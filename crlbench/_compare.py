@@ -11,12 +11,13 @@ from typing import TYPE_CHECKING, TypeVar
 from crlbench._errors import InputError, suggestion
 from crlbench._registry.catalogue import Catalogue
 from crlbench._reports.board import Board, make_boards
-from crlbench._reports.comparison import make_comparison
+from crlbench._reports.comparison import Comparison, make_comparison, make_tracks
 from crlbench._reports.wording import natural_order, seed_list, task_order
 from crlbench._results.published import mismatch, mismatch_with_runs, published_records
 from crlbench._results.record import Record
 from crlbench._results.store import Store
 from crlbench._running.boards import plan_board
+from crlbench._tasks.core import CORE_2
 from crlbench._tasks.files import read_task_file, suite_tasks, suites
 from crlbench._tasks.loading import load_task
 from crlbench._text.file_names import file_stem
@@ -41,7 +42,8 @@ def compare(
     """The table of `crlbench compare`: a row for each method, with its mean on each task, ``overall`` and ``rank``.
 
     A mean is missing unless every run was ok. ``attrs`` holds the ``intervals`` of the overall scores, each row's
-    ``fit_seconds``, the ``notes`` and the ``citation``.
+    ``fit_seconds``, the ``notes`` and the ``citation``. The suite ``core-2`` has no score across its tracks, so it
+    gives a column ``track``, a row for each track and method, and those ``attrs`` under each track's name.
 
     Args:
         tasks: Names of tasks or suites, or task files. None means those in ``out``, or else all published ones.
@@ -61,17 +63,19 @@ def compare(
         Catalogue([plugins] if isinstance(plugins, str | PathLike) else plugins),
         [*(names or {}).items()],
     )
-    result = gather(
-        make_comparison,
-        [*map(str, chosen)],
-        (),
-        labelled,
-        metric,
-        Path(out),
-        catalogue,
-        published=published,
-        renamed=renamed,
-    )
+    request = [*map(str, chosen)], (), labelled, metric, Path(out), catalogue
+    if CORE_2 not in chosen:
+        return _frame(gather(make_comparison, *request, published=published, renamed=renamed))
+    tracks = gather(make_tracks, *request, published=published, renamed=renamed)
+    frames = {name: _frame(comparison) for name, comparison in tracks.items()}
+    frame = pd.concat(frames, names=["track", None]).reset_index("track").reset_index(drop=True)
+    frame.attrs = {name: part.attrs for name, part in frames.items()}
+    return frame
+
+
+def _frame(result: Comparison) -> "pd.DataFrame":
+    import pandas as pd
+
     header, *rows = result.numbers()
     frame = pd.DataFrame(rows, columns=header).astype(dict.fromkeys(header[1:], float) | {"rank": "Int64"})
     intervals = {result.labels[method]: own.interval for method, own in result.overall.items()}
@@ -208,7 +212,8 @@ def _joined(
         else []
         for side in (own, theirs)
     )
-    tried = {run.method for run in mine if not run.retry}
+    # The references of sealed seeds give way, since the published rows are of the public ones.
+    tried = {run.method for run in mine if not run.retry and not (run.sealed and run.is_reference)}
     extra, remark = [run for run in extra if run.method not in tried], ""
     if extra and (reason := _mismatch(extra, own, metric or board.ranking.metric, catalogue)):
         extra, remark = [], f"The published rows are missing, since {reason}"
@@ -229,7 +234,13 @@ def _joined(
         remarks.append(
             f"The published runs of {', '.join(untold)} lacked the side information that they look for"
         )
-    return replace(board, records=records, left_out=left_out) if records else None, remarks
+    checks = {
+        run.method: side.checks[run.method]
+        for side, runs in ((own, mine), (theirs, extra))
+        for run in runs
+        if side and run.method in side.checks
+    }
+    return replace(board, records=records, left_out=left_out, checks=checks) if records else None, remarks
 
 
 def _mismatch(published: list[Record], own: Board | None, metric: str, catalogue: Catalogue) -> str | None:

@@ -6,10 +6,11 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from crlbench._authoring.listing import WIDTH, documentation, plugin_row
+from crlbench._authoring.listing import WIDTH, plugin_row
 from crlbench._contracts.methods import About, about_of
 from crlbench._errors import InputError, suggestion
 from crlbench._registry.catalogue import Catalogue
+from crlbench._registry.documentation import SECTIONS, documentation, prose
 from crlbench._registry.hooks import KINDS, singular
 from crlbench._registry.parameters import REQUIRED, parameters_of, plain
 from crlbench._registry.plugins import Entry
@@ -17,7 +18,6 @@ from crlbench._tasks.files import read_task_file, registered_table, suites
 from crlbench._text.values import format_value
 
 _PROSE_KEYS = ("name", "description", "setting", "credit", "identifiable")
-_SECTIONS = ("Attributes:", "Args:")
 
 
 def describe(name: str, catalogue: Catalogue) -> str:
@@ -62,6 +62,7 @@ def describe_entry(entry: Entry) -> str:
         "Takes": ", ".join(kind.kind for kind in about.takes) * (about.takes != About().takes),
         "Assumes": about.assumes,
         "Cite": about.cite,
+        "Code": about.code,
         "Departures": about.departures,
         "Effect on the score": about.score_departure,
         "Advantage": "It was developed on the standard tasks." * about.developed_on_tasks,
@@ -75,10 +76,7 @@ def describe_entry(entry: Entry) -> str:
             items.append(
                 _paragraph(f"  - {setting}" + f": {meanings.get(name)}" * (name in meanings), "    ")
             )
-    prose = [
-        part for part in documentation(factory).split("\n\n") if not part.startswith((*_SECTIONS, ">>>"))
-    ]
-    return "\n\n".join(part for part in (*prose, "\n".join(items)) if part)
+    return "\n\n".join(part for part in (prose(factory), "\n".join(items)) if part)
 
 
 def _meanings(factory: object) -> dict[str, str]:
@@ -86,7 +84,7 @@ def _meanings(factory: object) -> dict[str, str]:
     meanings: dict[str, str] = {}
     for base in reversed(getattr(factory, "__mro__", [factory])):
         for part in documentation(base).split("\n\n"):
-            if part.startswith(_SECTIONS):
+            if part.startswith(SECTIONS):
                 pairs = re.findall(r"^ {4}(\w+): (.*(?:\n {8}.*)*)", part, re.MULTILINE)
                 meanings |= {name: " ".join(text.split()) for name, text in pairs}
     return meanings

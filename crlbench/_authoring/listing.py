@@ -1,10 +1,10 @@
 """What ``crlbench list`` shows. It imports no lazy entry."""
 
-import inspect
 import textwrap
 from typing import Any, cast
 
 from crlbench._registry.catalogue import Catalogue
+from crlbench._registry.documentation import documentation
 from crlbench._registry.hooks import Kind
 from crlbench._registry.plugins import Entry, Plugin, provided
 from crlbench._tasks.files import registered_tables, suites
@@ -48,13 +48,6 @@ def plugin_row(plugin: Plugin, catalogue: Catalogue) -> Row:
         "state": state,
         "detail": detail,
     }
-
-
-def documentation(value: object) -> str:
-    """The docstring, unless it is the signature that ``dataclass`` writes in place of one."""
-    value = getattr(value, "func", value)  # Of a partial.
-    text = inspect.cleandoc(getattr(value, "__doc__", None) or "")
-    return "" if text.startswith(f"{getattr(value, '__name__', '')}(") else text
 
 
 def _summary(entry: Entry) -> str:

@@ -61,32 +61,27 @@ def compare(
     from crlbench._compare import gather, split_label
     from crlbench._errors import InputError
     from crlbench._registry.catalogue import Catalogue
-    from crlbench._reports.comparison import Comparison, as_csv, make_comparison
-    from crlbench._reports.latex.comparison import comparison_latex, versus_latex
-    from crlbench._reports.markdown.comparison import comparison_markdown, versus_markdown
-    from crlbench._reports.versus import Versus, make_versus
-    from crlbench._text.escaping import one_line
+    from crlbench._reports.comparison import make_comparison, make_tracks
+    from crlbench._reports.printing import Report, printed, write_figures
+    from crlbench._reports.versus import make_versus
+    from crlbench._tasks.core import CORE_2
 
     if versus and (methods or names):
         raise InputError(
             "--versus picks the methods, so leave out --method and --name. Rename with NAME=SPEC."
         )
     chosen, renamed = (list(map(split_label, texts)) for texts in (versus or methods, names))
-    report: Comparison | Versus
     request = tasks, suites, chosen, metric, out, Catalogue(plugins)
+    report: Report
     if versus:
         report = gather(make_versus, *request, published=not no_published, renamed=renamed)
-        comparison = report.comparison
+    elif CORE_2 in (*suites, *tasks):
+        report = gather(make_tracks, *request, published=not no_published, renamed=renamed)
     else:
-        report = comparison = gather(make_comparison, *request, published=not no_published, renamed=renamed)
+        report = gather(make_comparison, *request, published=not no_published, renamed=renamed)
     if figure:
-        from crlbench._reports.figures.comparison import write_figure
-
-        write_figure(comparison, figure)
-    if form == "csv":
-        click.echo(as_csv(report.numbers()), nl=False)
-        click.echo("\n".join([*report.notes(one_line, one_line), one_line(comparison.citation)]), err=True)
-    elif isinstance(report, Versus):
-        click.echo((versus_latex if form == "latex" else versus_markdown)(report), nl=False)
-    else:
-        click.echo((comparison_latex if form == "latex" else comparison_markdown)(report), nl=False)
+        write_figures(report, figure)
+    table, notes = printed(report, form)
+    click.echo(table, nl=False)
+    if notes:
+        click.echo(notes, err=True)

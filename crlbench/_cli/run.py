@@ -43,6 +43,9 @@ from crlbench._cli.options import (
 @timeout_option
 @click.option("--force", is_flag=True, help="Redo the stored runs of bundled code too.")
 @resume_option
+@click.option(
+    "--sealed", is_flag=True, help="Draw new seeds in secret, and record them once the fits have ended."
+)
 @click.option("--keep", is_flag=True, help="Store each run's encoder and its output beside its record.")
 @click.option(
     "--debug", is_flag=True, help="Fit in this process, stop at the first exception, and store nothing."
@@ -74,9 +77,9 @@ def run(
     if debug:
         from crlbench._authoring import evaluating
 
-        if request.scheduler or request.timeout or request.keep:
+        if request.scheduler or request.timeout or request.keep or request.sealed:
             raise InputError(
-                "--debug fits here and stores nothing, so leave out --scheduler, --timeout and --keep."
+                "--debug fits here and stores nothing, so leave out --scheduler, --timeout, --keep and --sealed."
             )
         try:
             records = list(evaluating.debug(request))

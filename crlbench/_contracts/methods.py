@@ -33,7 +33,8 @@ class About:
         needs_truth: Whether ``fit`` takes the true latents, as a third argument with an array for each entry of
             ``data``. Its row is then a reference, which is not ranked.
         assumes: What must be true of the data.
-        cite: Whom to cite.
+        cite: Whom to cite. The site links an "arXiv:…", a "doi:…" or a web address in it.
+        code: The web address of the code that it follows, as a rule its authors'.
         departures: Where the implementation differs from the publication.
         score_departure: One sentence on a departure that changes the score. Boards mark the row, and print it.
         developed_on_tasks: Whether its design or defaults were chosen on crlbench's tasks. Boards mark the row.
@@ -48,6 +49,7 @@ class About:
     needs_truth: bool = False
     assumes: str = ""
     cite: str = ""
+    code: str = ""
     departures: str = ""
     score_departure: str = ""
     developed_on_tasks: bool = False

@@ -33,6 +33,16 @@ class SingleNode:
         return np.eye(latents, dtype=bool)
 
 
+@dataclass(frozen=True, kw_only=True)
+class AllNodes:
+    """So many `environments`, each intervening on every latent, as the segments of nonlinear ICA do."""
+
+    environments: Annotated[int, Interval(ge=2, le=1000)] = 40
+
+    def draw(self, latents: int, rng: np.random.Generator) -> Mask:
+        return np.ones((self.environments, latents), dtype=bool)
+
+
 class Separating:
     """2⌈log₂ d⌉ environments: for each bit of a latent's index, one for the ones and one for the zeros."""
 

@@ -128,6 +128,26 @@ class ConditionedNetwork:
 
 
 @dataclass(frozen=True, kw_only=True)
+class ConditionedTanh:
+    """The mixer of Khemakhem et al. 2020: square `layers`, with tanh(t) + 0.1 t between them.
+
+    Each unit's weights are uniform on ±1, and then scaled to a length of 1. A matrix is among the quarter of such
+    draws that have the least condition number. It takes up to 20 latents.
+    """
+
+    layers: Annotated[int, Interval(ge=1, le=20)] = 3
+
+    def draw(self, latents: int, rng: np.random.Generator) -> Callable[[Array], Array]:
+        if latents > _MOST_CONDITIONED_LATENTS:
+            raise ValueError(f"it takes at most {_MOST_CONDITIONED_LATENTS} latents")
+        matrices = rng.uniform(-1, 1, (1000, latents, latents))
+        matrices /= np.linalg.norm(matrices, axis=1, keepdims=True)
+        conditions = np.linalg.cond(matrices)
+        first, *later = matrices[conditions <= np.quantile(conditions, 0.25)][: self.layers]
+        return lambda z: reduce(lambda t, weights: (np.tanh(t) + 0.1 * t) @ weights, later, z @ first)
+
+
+@dataclass(frozen=True, kw_only=True)
 class LeakyTanh:
     """The mixer of Liang et al. 2023: a square matrix and then tanh(t) + 0.1 t, `layers` times over.
 

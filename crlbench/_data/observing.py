@@ -10,7 +10,7 @@ import numpy as np
 from crlbench._contracts.arrays import Array, Mask, Rows, flat, frozen, real_matrix, real_rows
 from crlbench._contracts.moments import blocks
 from crlbench._data.part import Part, Sample
-from crlbench._data.streams import stream
+from crlbench._data.streams import FIRST_SEALED, stream
 from crlbench._errors import InputError
 from crlbench._tasks.loading import Point
 
@@ -21,8 +21,10 @@ class Observer:
     def __init__(self, point: Point, seed: int, name: str = "mixer", latents: int | None = None) -> None:
         task, d = point.task, latents or point.task.latents or 0
         self._rng = partial(stream, task.stream_name, seed)
+        # A mixer that all public seeds share is public, so a sealed seed draws its own.
+        mixer_seed = seed if task.mixer_seed is None or seed >= FIRST_SEALED else task.mixer_seed
         with point.blaming("mixer"):
-            rng = stream(task.stream_name, seed if task.mixer_seed is None else task.mixer_seed, name)
+            rng = stream(task.stream_name, mixer_seed, name)
             self._mixing = mixing = point.component("mixer").draw(d, rng)
             self.matrix: Array | None = (
                 None if callable(mixing) else frozen(real_matrix(mixing, "the matrix"))

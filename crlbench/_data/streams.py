@@ -7,6 +7,8 @@ from collections.abc import Callable
 import numpy as np
 
 Streams = Callable[[str], np.random.Generator]  # ``stream``, for one task and seed.
+# Sealed seeds are drawn from here up to twice this: too many to try, and still exact in any reader of JSON.
+FIRST_SEALED = 2**52
 
 
 def stream(task: str, seed: int, name: str) -> np.random.Generator:

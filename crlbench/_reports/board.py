@@ -3,12 +3,13 @@
 import json
 import math
 from collections import Counter
-from collections.abc import Callable, Hashable, Iterable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, TypeVar
 
 from crlbench._reports.ranking import Notation, Standing, mean, standings
+from crlbench._reports.sealed import SealedCheck, settle
 from crlbench._results.record import Ranking, Record, TaskInfo
 from crlbench._results.selection import current
 
@@ -36,6 +37,7 @@ class Row:
     shared_files: list[str]  # Read by one run, and perhaps written by another.
     inputs: list[str]  # The other files that it read, but for code.
     is_reference: bool = field(repr=False)
+    sealed: SealedCheck | None = field(repr=False)
 
     def values(self, metric: str) -> list[float]:
         return list(self.scores.get(metric, {}).values())
@@ -54,13 +56,21 @@ class Table:
 
 @dataclass(frozen=True)
 class Board:
-    """One task's current records, sorted by key, and those left out."""
+    """One task's current records.
+
+    Attributes:
+        records: Those that it shows, by key. Where a method's sealed runs count, they have the public seeds' numbers.
+        sealed: The runs on sealed seeds, as they are stored.
+        checks: By method, how those compare with the public ones.
+    """
 
     task: str
     newest: Record
     ranking: Ranking
     records: Sequence[Record]
     left_out: Sequence[tuple[Record, str]]
+    sealed: Sequence[Record]
+    checks: Mapping[str, SealedCheck]
 
     @property
     def info(self) -> TaskInfo:
@@ -69,6 +79,11 @@ class Board:
     @cached_property
     def seeds(self) -> list[int]:
         return sorted({record.seed for record in self.records})
+
+    @property
+    def is_sealed(self) -> bool:
+        """Whether it has no run on a public seed."""
+        return all(record.sealed for record in self.records)
 
     @cached_property
     def methods(self) -> list[str]:
@@ -147,6 +162,7 @@ class Board:
             told=sorted({name for run in ok for name, told in run.side_information.items() if told}),
             shared_files=sorted({path for run in ok for path in self._shared_files(run)}),
             is_reference=runs[0].is_reference,
+            sealed=self.checks.get(runs[0].method),
             inputs=sorted({path for run in ok for path in run.read_files()}),
         )
 
@@ -165,12 +181,16 @@ class Board:
 def make_boards(records: Iterable[Record]) -> list[Board]:
     """The boards, by name."""
     kept, left_out = current(records)
-    omitted = grouped(left_out, lambda pair: pair[0].task)
-    boards = grouped(kept, lambda record: record.task)
-    newest = {task: max(runs, key=lambda run: run.finished_at) for task, runs in boards.items()}
-    return [
-        Board(task, new, new.ranking, boards[task], omitted.get(task, [])) for task, new in newest.items()
-    ]
+    # No command can redo an outdated run on a sealed seed, so no page asks for that.
+    omitted = grouped((pair for pair in left_out if not pair[0].sealed), lambda pair: pair[0].task)
+    boards = []
+    for task, runs in grouped(kept, lambda record: record.task).items():
+        newest = max(runs, key=lambda run: run.finished_at)
+        shown, checks = settle(runs, newest.ranking)
+        sealed = [run for run in runs if run.sealed]
+        if shown:
+            boards.append(Board(task, newest, newest.ranking, shown, omitted.get(task, []), sealed, checks))
+    return boards
 
 
 def _over_points(runs: Sequence[Record], points: int) -> dict[str, float]:

@@ -13,6 +13,7 @@ AT_HOME = "*"
 TOLD = "+"
 DEPARTS = "§"
 SHARES_FILES = "¶"
+FALLS_SHORT = "!"
 NOTHING = "–"
 
 _CELL = len("0.123 ± 0.456")
@@ -31,7 +32,7 @@ def cells(table: Table, escape: Callable[[str], str], most: int) -> list[list[li
             [
                 "ref" if row.is_reference else str(standing.rank or NOTHING),
                 f"{escape(row_name(row))} {marks(standing)}".rstrip(),
-                *(_metric(row, metric, table.notations[metric]) for metric in first),
+                *(metric_cell(row, metric, table.notations[metric]) for metric in first),
                 NOTHING if row.seconds is None else seconds(row.seconds),
                 f"{row.ok}/{row.ok + row.failed + row.skipped}",
             ]
@@ -40,7 +41,7 @@ def cells(table: Table, escape: Callable[[str], str], most: int) -> list[list[li
     for group in rest:
         rows = [row for row in table.rows.values() if row.scores.keys() & group]
         body = [
-            [escape(row_name(row)), *(_metric(row, m, table.notations[m]) for m in group)] for row in rows
+            [escape(row_name(row)), *(metric_cell(row, m, table.notations[m]) for m in group)] for row in rows
         ]
         grids.append([["Method", *map(escape, group)], *body])
     return grids
@@ -70,15 +71,18 @@ def name_marks(rows: Sequence[Row]) -> str:
         + TOLD * any(row.told for row in rows)
         + DEPARTS * any(row.departure for row in rows)
         + SHARES_FILES * any(row.shared_files for row in rows)
+        + FALLS_SHORT * any(row.sealed and row.sealed.falls_short for row in rows)
     )
-    return " (external)" * any(row.external for row in rows) + (flags and f" {flags}")
+    only_sealed = any(row.sealed and row.sealed.public is None and not row.is_reference for row in rows)
+    kind = " (external)" * any(row.external for row in rows) + " (sealed)" * only_sealed
+    return kind + (flags and f" {flags}")
 
 
 def marks(standing: Standing) -> str:
     return LEVEL_WITH_BEST * standing.level_with_best + NOT_ABOVE_RAW * (standing.beats_raw is False)
 
 
-def _metric(row: Row, metric: str, notation: Notation) -> str:
+def metric_cell(row: Row, metric: str, notation: Notation) -> str:
     """A mean only if every ok run has the metric."""
     values = row.values(metric)
     if not values or len(values) < row.ok:

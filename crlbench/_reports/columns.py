@@ -91,6 +91,8 @@ def make_column(board: Board, metric: str) -> Column:
             cells[method] = Cell(
                 notation.text(centre := mean(values)), centre, values, standing, table.rows[method].seconds
             )
+        elif ok < expected == ok + (declined := _declined(board, method)):
+            cells[method] = Cell(f"{declined}/{expected} n/a", None, [], Standing())
         else:
             cells[method] = Cell(f"{ok}/{expected} ok" if ok < expected else NOTHING, None, [], Standing())
     for method, retry in table.skipped.items():
@@ -110,6 +112,10 @@ def make_column(board: Board, metric: str) -> Column:
         _extent(board),
         versions,
     )
+
+
+def _declined(board: Board, method: str) -> int:
+    return sum(run.method == method and run.status == "skipped" and not run.retry for run in board.records)
 
 
 def _extent(board: Board) -> str:

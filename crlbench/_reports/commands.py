@@ -2,10 +2,25 @@
 
 import shlex
 from collections.abc import Sequence
+from itertools import groupby
 
+from crlbench._reports.board import Board
 from crlbench._results.record import ON_EVERY_BOARD, Record, TaskInfo
 from crlbench._results.selection import newest_first
 from crlbench._text.values import format_value
+
+
+def board_commands(board: Board) -> list[str]:
+    """Those of the public runs, and then one for each stretch of sealed seeds."""
+    public = [run for run in board.records if not run.sealed or board.checks[run.method].falls_short]
+    lines = reproduce(board.info, public) if public else []
+    seeds = sorted({run.seed for run in board.sealed})
+    for _, stretch in groupby(seeds, lambda seed: seed - seeds.index(seed)):
+        own = list(stretch)
+        info = board.info.model_copy(update={"first_seed": own[0]})
+        lines += ["# On seeds that were sealed:"] * (own[0] == seeds[0])
+        lines += reproduce(info, [run for run in board.sealed if run.seed in own])
+    return lines
 
 
 def reproduce(info: TaskInfo, records: Sequence[Record], *, force: bool = False) -> list[str]:

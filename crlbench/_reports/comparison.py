@@ -3,24 +3,22 @@
 import csv
 import io
 import statistics
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
-from crlbench import __version__
 from crlbench._reports.board import Board, Row, grouped
 from crlbench._reports.cells import LEVEL_WITH_BEST, NOT_ABOVE_RAW, NOTHING, marks, name_marks
+from crlbench._reports.citation import Sources, citation
 from crlbench._reports.columns import Column, make_column, references_of
 from crlbench._reports.overall import Overall, explanation, overall
 from crlbench._reports.ranking import LEVEL, Notation
 from crlbench._reports.remarks import Markup, below_raw, row_remarks
-from crlbench._reports.wording import count, reference_words, seconds, seed_list
+from crlbench._reports.wording import MOST_NAMED, count, reference_words, seconds, seed_list
 from crlbench._results.record import FLOOR
-from crlbench._tasks.core import CORE_TASKS, CORE_TITLE
+from crlbench._tasks.core import TRACKS
 from crlbench._text.escaping import csv_text
-
-MOST_NAMED = 6  # Tasks in one sentence.
 
 # Each sentence of the key, under what a cell must hold for it to be needed.
 _KEY = {
@@ -28,6 +26,7 @@ _KEY = {
     LEVEL_WITH_BEST: f"{LEVEL_WITH_BEST} A paired t-test at the {LEVEL} level cannot tell it from the best.",
     NOT_ABOVE_RAW: f"{NOT_ABOVE_RAW} It does not beat raw.",
     "n/a": "n/a: the method does not apply.",
+    " n/a": "5/10 n/a: it does not apply to so many of the runs.",
     " ok": "3/5 ok: runs failed or are missing.",
     NOTHING: f"{NOTHING}: not run, or without this metric.",
     "points": "A sweep's score is the mean over its points.",
@@ -80,6 +79,15 @@ class Comparison:
         times = [own for column in self.columns if (own := column.cell(method).seconds) is not None]
         return statistics.median(times) if times else None
 
+    @cached_property
+    def counted(self) -> int:
+        """How many tasks the overall score is over."""
+        return sum(column.has_gap for column in self.columns)
+
+    def untried(self, method: str) -> int:
+        """On how many of the tasks that count it was not run, or lacks the metric."""
+        return sum(c.has_gap and c.cell(method).text in (NOTHING, "outdated") for c in self.columns)
+
     def time_text(self, method: str) -> str:
         return NOTHING if (own := self.seconds(method)) is None else seconds(own)
 
@@ -91,7 +99,7 @@ class Comparison:
     def key(self, text: Markup) -> str:
         """The seeds, the marks that occur, and the reference rows."""
         cells = (column.cell(method) for column in self.columns for method in self.labels)
-        shown = " ".join(
+        shown = "|".join(
             [*(cell.text + marks(cell.standing) for cell in cells), *(c.extent for c in self.columns)]
         )
         seeds = {tuple(column.seeds) for column in self.columns if column.cells}
@@ -129,7 +137,7 @@ class Comparison:
         yield from self.task_notes(name, text)
         counted = [column for column in self.columns if column.has_gap]
         absent = {
-            method: sum(column.cell(method).text in (NOTHING, "outdated") for column in counted)
+            method: self.untried(method)
             for method in self.labels
             if method not in self.references
             and (method in self.wanted or any(method in c.cells for c in counted))
@@ -200,30 +208,28 @@ def make_comparison(
     ]
     present = [board for board in boards.values() if board]
     rows = [row for board in present for row in board.overall.rows.values()]
-    return Comparison(columns, rows, wanted, remarks, _citation(present, columns))
+    return Comparison(columns, rows, wanted, remarks, citation([*map(Sources.of, present)], columns))
 
 
-def _citation(boards: Sequence[Board], columns: Iterable[Column]) -> str:
-    records = [record for board in boards for record in board.records]
-    releases = {record.libraries["crlbench"] for record in records if "crlbench" in record.libraries}
-    by_version = sorted(grouped(boards, lambda b: b.newest.task_version).items(), key=lambda p: len(p[1]))
-    tasks: list[str] = []
-    for version, group in by_version:
-        is_rest = version == by_version[-1][0] and len(group) > MOST_NAMED
-        names = (
-            count(len(group), "other task" if tasks else "task")
-            if is_rest
-            else ", ".join(b.task for b in group)
-        )
-        tasks.append(f"version {version} of {names}")
-    if {board.task: board.newest.task_version for board in boards} == CORE_TASKS:
-        tasks = [f"the tasks of {CORE_TITLE}"]
-    metrics = sorted(
-        {f"version {c.versions[c.metric]} of {c.metric}" for c in columns if c.metric in c.versions}
-    )
-    plugins = (record.plugin for record in records if record.plugin and record.plugin.distribution)
-    others = sorted({f"{p.distribution} {p.version}" for p in plugins if p.distribution != "crlbench"})
-    used = [*tasks, *metrics, *([f"methods from {', '.join(others)}"] if others else [])]
-    credits = dict.fromkeys(board.info.credit for board in boards if board.info.credit)
-    opening = f"Results are from crlbench {' and '.join(sorted(releases) or [__version__])}"
-    return " ".join([f"{opening}{', with ' * bool(used)}{'; '.join(used)}.", *credits])
+def make_part(
+    tasks: Collection[str],
+    boards: Mapping[str, Board | None],
+    metric: str | None,
+    wanted: Mapping[str, str],
+    remarks: Mapping[str, Sequence[str]],
+) -> Comparison:
+    """The comparison on some of the tasks."""
+    own = {remark: found for remark, about in remarks.items() if (found := [t for t in about if t in tasks])}
+    return make_comparison({t: board for t, board in boards.items() if t in tasks}, metric, wanted, own)
+
+
+def make_tracks(
+    boards: Mapping[str, Board | None],
+    metric: str | None,
+    wanted: Mapping[str, str],
+    remarks: Mapping[str, Sequence[str]],
+) -> dict[str, Comparison]:
+    """One for each track of ``core-2``, by its name, and one for any other tasks."""
+    parts: dict[str, Collection[str]] = {track.name: track.tasks for track in TRACKS}
+    parts["other-tasks"] = boards.keys() - {task for track in TRACKS for task in track.tasks}
+    return {name: make_part(tasks, boards, metric, wanted, remarks) for name, tasks in parts.items() if tasks}

@@ -12,7 +12,10 @@ from crlbench._reports.figures.sample import images_picture, sample_picture
 from crlbench._reports.figures.strips import strips_picture
 from crlbench._reports.figures.trajectories import trajectories_picture
 from crlbench._reports.generated import Bundle, is_foreign, orphans, refuse_foreign, remove
-from crlbench._reports.html.site import site_page
+from crlbench._reports.groups import Groups
+from crlbench._reports.html.addresses import FRONT
+from crlbench._reports.html.site import site_pages
+from crlbench._reports.html.task import task_pages
 from crlbench._reports.latex.board import latex_page
 from crlbench._reports.markdown.board import board_excerpt, board_page
 from crlbench._reports.markdown.index import index_page
@@ -26,7 +29,6 @@ from crlbench._text.escaping import one_line
 from crlbench._text.file_names import file_stem
 
 _INDEX = "README.md"
-_SITE = "index.html"
 _CACHE = ".cache"
 
 
@@ -126,13 +128,14 @@ def _write(out: Path, boards: list[Board], signatures: dict[str, str], rest: lis
 
 
 def _bundles(out: Path, boards: Sequence[Board], overviews: Sequence[Overview]) -> list[Bundle]:
+    """The overviews start with those of these boards."""
+    has_site = not is_foreign(out / FRONT)  # A folder may have a site of its owner's.
     bundles = []
-    for board in boards:
+    for board, overview in zip(boards, overviews, strict=False):
         stem, pictures = file_stem(board.task), board_pictures(board)
         pages = {f"{stem}.md": board_page(board, pictures), f"{stem}.tex": latex_page(board)}
-        bundles.append(Bundle(pages, pictures))
+        bundles.append(Bundle(pages | (task_pages(board, overview, pictures) if has_site else {}), pictures))
     in_order = sorted(overviews, key=lambda overview: task_order(overview.task, overview.info))
-    text, pictures = index_page(in_order)
+    text, pictures = index_page(in_order, groups := Groups.of(in_order))
     bundles.append(Bundle({_INDEX: text}, pictures))
-    # A folder may have had a site of its owner's since before crlbench wrote one.
-    return bundles if is_foreign(out / _SITE) else [*bundles, Bundle({_SITE: site_page(in_order)}, [])]
+    return [*bundles, Bundle(site_pages(in_order, groups), [])] if has_site else bundles

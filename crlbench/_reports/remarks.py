@@ -3,7 +3,15 @@
 from collections.abc import Callable, Iterable, Iterator, Sequence
 
 from crlbench._reports.board import Board, Row, Table, grouped
-from crlbench._reports.cells import AT_HOME, DEPARTS, LEVEL_WITH_BEST, NOT_ABOVE_RAW, SHARES_FILES, TOLD
+from crlbench._reports.cells import (
+    AT_HOME,
+    DEPARTS,
+    FALLS_SHORT,
+    LEVEL_WITH_BEST,
+    NOT_ABOVE_RAW,
+    SHARES_FILES,
+    TOLD,
+)
 from crlbench._reports.ranking import LEVEL
 from crlbench._reports.wording import count, planned_points, seed_list
 from crlbench._results.record import FLOOR
@@ -22,7 +30,7 @@ def board_remarks(board: Board) -> Iterator[str]:
     elif board.info.first_seed:
         yield "These seeds are for tuning, and are not the standard ones."
     if told := revealed(board.newest.task_definition):
-        yield f"Methods may read {_side_information(told)}."
+        yield f"Methods may read {side_information(told)}."
     if len(board.seeds) < board.info.seeds:
         yield f"This board has only {len(board.seeds)} of the task's {board.info.seeds} seeds."
     if len(board.seeds) == 1:
@@ -31,7 +39,7 @@ def board_remarks(board: Board) -> Iterator[str]:
         yield f"This board has only {len(board.points)} of the sweep's {planned_points(board.info)} points."
 
 
-def _side_information(names: Iterable[str]) -> str:
+def side_information(names: Iterable[str]) -> str:
     things = ("lists of the latents that each view sees" if name == "sees" else name for name in names)
     return f"the true {' and '.join(things)}"
 
@@ -58,6 +66,23 @@ def table_remarks(board: Board, table: Table, name: Markup) -> Iterator[str]:
         yield f"Scored, but did not converge: {', '.join(slow)}."
 
 
+def sealed_remarks(board: Board, name: Markup) -> Iterator[str]:
+    notation = board.overall.notations[board.ranking.metric]
+    scores = [
+        f"{name(method)} {notation.text(row.sealed.sealed)} ({notation.text(row.sealed.public)})"
+        for method, row in board.overall.rows.items()
+        if row.sealed and row.sealed.public is not None
+    ]
+    if scores:
+        yield f"Means on sealed seeds, with the public ones in brackets: {', '.join(scores)}."
+    if board.sealed and "dataset" in board.newest.task_definition:
+        yield "The measurements are public, and a seed only picks among them. So sealed seeds hide little here."
+
+
+def seeds_of(board: Board) -> str:
+    return count(len(board.seeds), "sealed seed") if board.is_sealed else seed_list(board.seeds)
+
+
 def below_raw(reference: str, metric: str, name: Markup) -> str:
     return (
         f"{name(reference)} is worse than {name(FLOOR)}. It is fitted to predict the latents of the training rows, "
@@ -72,7 +97,7 @@ def row_remarks(rows: Sequence[Row], name: Markup, text: Markup) -> Iterator[str
         yield f"{text(AT_HOME)} Developed on crlbench's standard tasks, which is an advantage: {names}."
     for method, group in sorted(grouped(rows, lambda row: row.method).items()):
         if told := sorted({thing for row in group for thing in row.told}):
-            yield f"{text(TOLD)} {name(method)} read {text(_side_information(told))}, where a task reveals that."
+            yield f"{text(TOLD)} {name(method)} read {text(side_information(told))}, where a task reveals that."
     for departure, group in sorted(grouped(rows, lambda row: row.departure).items()):
         if departure:
             yield f"{DEPARTS} {', '.join(map(name, sorted({row.method for row in group})))}: {text(departure)}"
@@ -85,6 +110,13 @@ def row_remarks(rows: Sequence[Row], name: Markup, text: Markup) -> Iterator[str
         if others := sorted({path for row in group for path in row.inputs} - set(files)):
             more = f" and {len(others) - _MOST_FILES} more" * (len(others) > _MOST_FILES)
             yield f"{name(method)} read {', '.join(map(name, others[:_MOST_FILES]))}{more}, beside the task's data."
+    if short := sorted({row.method for row in rows if row.sealed and row.sealed.falls_short}):
+        yield (
+            f"{text(FALLS_SHORT)} Worse on sealed seeds than on the public ones, beyond chance, and ranked by the "
+            f"sealed runs where that is so: {', '.join(map(name, short))}."
+        )
+    if any(row.sealed and row.sealed.public is None and not row.is_reference for row in rows):
+        yield "A sealed row has runs only on seeds that were drawn in secret, so its data may not be the other rows'."
     if any(row.external for row in rows):
         yield "An external method ran outside the harness, which scored its latents but did not see it fit."
 

@@ -10,10 +10,10 @@ from crlbench._errors import InputError
 from crlbench._reports.board import Board
 from crlbench._reports.cells import NOTHING
 from crlbench._reports.columns import Column
-from crlbench._reports.comparison import MOST_NAMED, Comparison, make_comparison
+from crlbench._reports.comparison import Comparison, make_part
 from crlbench._reports.ranking import LEVEL, paired_p_value
 from crlbench._reports.remarks import Markup
-from crlbench._reports.wording import count
+from crlbench._reports.wording import MOST_NAMED, count
 from crlbench._results.record import FLOOR
 
 # What a cell says if the method had no go at the task, with the reason that the task is then left out.
@@ -104,10 +104,7 @@ def make_versus(
         raise InputError(f"--versus needs two methods, and both of these are {methods[0]!r}.")
 
     def part(tasks: Collection[str]) -> Comparison:
-        own = {
-            remark: found for remark, about in remarks.items() if (found := [t for t in about if t in tasks])
-        }
-        return make_comparison({t: board for t, board in boards.items() if t in tasks}, metric, wanted, own)
+        return make_part(tasks, boards, metric, wanted, remarks)
 
     columns = part(boards).columns
     untried = {c.task for c in columns if any(c.cell(method).text in _NO_CONTEST for method in methods)}

@@ -8,6 +8,7 @@ from typing import Any
 from crlbench._results.record import TaskInfo
 from crlbench._text.values import format_value
 
+MOST_NAMED = 6  # Tasks in one sentence.
 _SUITES = (
     "paper",
     "frontier",
@@ -24,6 +25,7 @@ _SUITES = (
 _REFERENCES = {
     "raw": "the observations as they are (with more than d columns, the d that match the true latents best)",
     "supervised": "a linear regression fitted to the true latents",
+    "supervised-strict": "the linear map that does best in mcc_strict, given the true latents",
     "supervised-neural": "a neural network fitted to the true latents",
 }
 

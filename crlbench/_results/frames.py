@@ -16,16 +16,16 @@ if TYPE_CHECKING:
     import pandas as pd
 
 _LEADING = ("task", "method", "seed", "status", "mcc", "mcc_within", "mcc_strict", "mcc_worst", "amari")
-_TRAILING = ("fit_seconds", "message", "external", "outdated", "published")
+_TRAILING = ("fit_seconds", "message", "external", "sealed", "outdated", "published")
 
 
 def load_results(out: str | PathLike[str] = "results", *, published: bool = False) -> "pd.DataFrame":
     """One row for each stored run.
 
     The columns are ``task``, ``method``, ``seed``, ``status``, each metric, each swept key, each parameter of a
-    method, ``fit_seconds``, ``message``, ``external``, ``published``, and ``outdated``, which is true for a run
-    that its board leaves out because later runs have another version of the task, the method or a metric. A
-    metric or parameter whose name is taken becomes ``metric.NAME`` or ``parameter.NAME``.
+    method, ``fit_seconds``, ``message``, ``external``, ``sealed``, ``published``, and ``outdated``, which is true
+    for a run that its board leaves out because later runs have another version of the task, the method or a metric.
+    A metric or parameter whose name is taken becomes ``metric.NAME`` or ``parameter.NAME``.
 
     Args:
         out: The results folder.

@@ -49,6 +49,7 @@ class Scale(_Strict):
 
     higher_is_better: bool = True
     range: tuple[float | None, float | None] = (None, None)
+    definition: str = ""
 
 
 # Format 1 stated no scales. These are those of its built-in metrics.
@@ -86,6 +87,18 @@ class PluginInfo(_Strict):
     file: str | None = None  # As given to --plugin.
 
 
+class MethodInfo(_Strict):
+    """What a method says of itself, for its page. None of it affects a score."""
+
+    summary: str = ""
+    takes: list[str] = []  # The kinds of data.
+    assumes: str = ""
+    cite: str = ""
+    code: str = ""
+    departures: str = ""
+    module: str = ""  # Of the class that ran.
+
+
 class Record(_Strict):
     """One method on one point and seed of one task."""
 
@@ -94,6 +107,7 @@ class Record(_Strict):
     method: str  # The canonical spec, or the label of an external method.
     role: Role = "method"
     seed: int = Field(ge=0)
+    sealed: bool = False  # Whether the seed was drawn in secret, and stored only once the fits had ended.
     point: dict[str, Any] = {}
     status: Status
     message: str | None = None
@@ -105,8 +119,10 @@ class Record(_Strict):
     task_version: int
     task_definition: dict[str, Any]  # All keys but the text, before the sweep's point is applied.
     task_info: TaskInfo
+    kind: str = ""  # Of the data, if any were made: environments, sequences or views.
     ranking: Ranking = Ranking()
     metric_versions: dict[str, str]
+    method_info: MethodInfo = MethodInfo()
     method_parameters: dict[str, Any] = {}
     plugin: PluginInfo | None = None
     wraps: dict[str, str] = {}  # The source hash of each method that the fit looked up.

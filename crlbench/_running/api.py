@@ -30,6 +30,7 @@ def run(
     timeout: float | None = None,
     force: bool = False,
     resume: bool = False,
+    sealed: bool = False,
     keep: bool = False,
     plugins: _Path | Iterable[_Path] = (),
     shard: str | None = None,
@@ -54,6 +55,7 @@ def run(
         timeout: Seconds allowed for one fit and its encoding.
         force: Redo the stored runs of bundled code too.
         resume: Reuse the stored runs of outside code too, if their source and data are the same.
+        sealed: Draw new seeds in secret, in place of the public ones, and record them once the fits have ended.
         keep: Store each run's encoder and its output beside its record, for ``load_encoder`` and later metrics.
         plugins: Plugin files to load beside the installed plugins.
         shard: ``"I/N"``, to run the I-th of N parts of the plan.
@@ -78,6 +80,7 @@ def run(
         timeout=timeout,
         force=force,
         resume=resume,
+        sealed=sealed,
         keep=keep,
         plugins=_several(plugins) + _several(plugin),
         shard=shard,

@@ -10,6 +10,7 @@ from typing import Any
 
 from crlbench._errors import InputError
 from crlbench._registry.catalogue import Catalogue
+from crlbench._registry.documentation import prose
 from crlbench._registry.plugins import Entry
 from crlbench._registry.sources import version_of
 from crlbench._results.record import Ranking, Record, Scale, TaskInfo
@@ -73,8 +74,10 @@ class PlannedBoard:
             task_version=point.task.version,
             task_definition=self.definition,
             task_info=self.info,
+            kind=result.kind,
             ranking=self.ranking,
             metric_versions=self.metric_versions,
+            method_info=method.info,
             method_parameters=method.parameters,
             plugin=method.plugin.model_copy(
                 update={"source_hash": result.source_hash or method.plugin.source_hash}
@@ -165,7 +168,11 @@ def _scale(entry: Entry) -> Scale:
             for end in getattr(metric, "range", None) or (None, None)
         ]
         return Scale.model_validate(
-            {"higher_is_better": getattr(metric, "higher_is_better", True), "range": ends}
+            {
+                "higher_is_better": getattr(metric, "higher_is_better", True),
+                "range": ends,
+                "definition": prose(metric),
+            }
         )
     except (TypeError, ValueError):
         raise InputError(

@@ -59,7 +59,11 @@ def execute(request: Request) -> Executed:
         with store.lock():
             recorder.restate()
         if plan.jobs:
-            _run_jobs(request, plan, pool, recorder)
+            try:
+                _run_jobs(request, plan, pool, recorder)
+            finally:
+                pool.close()
+                recorder.unseal()
     on_boards = publish.update_pages(request.out, plan.boards)
     plan.reuse.journal.close()
     return Executed(
@@ -86,7 +90,9 @@ def _run_jobs(request: Request, plan: Plan, pool: Pool, recorder: Recorder) -> N
                 if (method.name, warning) not in warned and len(warned) < _MOST_WARNINGS:
                     warned.add((method.name, warning))
                     with tqdm.external_write_mode(sys.stderr):
-                        logger.warning(one_line(f"{method.name} on {job.board}, seed {job.seed}: {warning}"))
+                        logger.warning(
+                            one_line(f"{method.name} on {job.board}, seed {job.seed_name}: {warning}")
+                        )
             bar.set_description_str(job.board, refresh=False)
             bar.update()
 

@@ -21,7 +21,6 @@ from crlbench._contracts.checking import CheckedEncoder, InvalidEncoder
 from crlbench._contracts.data import Data
 from crlbench._contracts.encoders import Diagnostics, LinearEncoder
 from crlbench._contracts.methods import about_of, check_takes
-from crlbench._data.streams import stream
 from crlbench._errors import NotApplicable, Unavailable
 from crlbench._processes.file_log import FileUse, digest, file_log
 from crlbench._processes.remote import RemoteError, ask_parent
@@ -35,8 +34,8 @@ from crlbench._running.seeding import seeded_globals
 class FitRequest:
     spec: MethodSpec
     parameters: dict[str, Any]  # As the record will state them.
-    task: str
-    seed: int
+    method_seed: int  # These are digests, from which the seed of the data cannot be told.
+    globals_seed: int
     kind: type[Data]
     described: dict[str, object]  # The attributes of the data that need no rows.
     latents: Sequence[Array] | None = None  # For a method that declares that it needs the truth.
@@ -75,11 +74,11 @@ class Fit:
     def fit(self) -> Fitted:
         request, data = self._request, self.data
         truth = () if request.latents is None else (request.latents,)
-        with self._method_code(), seeded_globals(stream(request.task, request.seed, "global generators")):
+        with self._method_code(), seeded_globals(np.random.default_rng(request.globals_seed)):
             start = time.perf_counter()
             method: Any = request.spec.build()
             check_takes(about_of(method), request.kind)
-            encoder = method.fit(data, stream(request.task, request.seed, "method"), *truth)
+            encoder = method.fit(data, np.random.default_rng(request.method_seed), *truth)
             seconds, about = time.perf_counter() - start - self._waited, about_of(method)
             self.checked = checked = CheckedEncoder(encoder, data, stored_input=about.stored_input)
         return Fitted(round(seconds, 6), checked.linear, checked.diagnostics, about.score_departure)

@@ -6,10 +6,11 @@ from pathlib import Path
 from typing import Any
 
 from crlbench._contracts.methods import About
+from crlbench._data.streams import stream_seed
 from crlbench._processes.file_log import FileUse
 from crlbench._registry.plugins import Entry, Plugin
 from crlbench._registry.specs import MethodSpec
-from crlbench._results.record import PluginInfo, Record, Status
+from crlbench._results.record import MethodInfo, PluginInfo, Record, Status
 from crlbench._tasks.loading import Point
 from crlbench._text.file_names import file_stem
 from crlbench._text.values import with_assignments
@@ -23,6 +24,7 @@ class Entrant:
     plugin: PluginInfo
     parameters: dict[str, Any] = field(default_factory=dict)
     about: About = field(default_factory=About)
+    info: MethodInfo = field(default_factory=MethodInfo)
     device: str = "cpu"
 
 
@@ -53,10 +55,20 @@ class Job:
     timeout: float | None = None
     planned_at: float = 0.0
     results: Path = Path()  # The results folder.
+    sealed: bool = False
+
+    @property
+    def seed_name(self) -> str:
+        """For what a fit might read while the command runs, such as a folder's name or a warning."""
+        return (
+            f"sealed-{stream_seed(self.board, self.seed, 'name') % 16**8:08x}"
+            if self.sealed
+            else str(self.seed)
+        )
 
     def files_of(self, method: PlannedMethod) -> Path:
         """Where the files that its run writes go."""
-        run = with_assignments(f"seed-{self.seed}", self.point.values)
+        run = with_assignments(f"seed-{self.seed_name}", self.point.values)
         return self.results.joinpath("files", *map(file_stem, (self.board, method.name, run)))
 
     def with_plugins(self, change: Callable[[Plugin], Plugin]) -> "Job":
@@ -96,5 +108,6 @@ class RunResult:
     files: FileUse = field(default_factory=FileUse)
     libraries: dict[str, str] = field(default_factory=dict)
     threads: int = 1
+    kind: str = ""
     fingerprint: list[float] | None = None
     companions: dict[str, bytes] = field(default_factory=dict)  # By suffix: the log, and what --keep keeps.

@@ -26,6 +26,9 @@ class Pool:
         return self
 
     def __exit__(self, *error: object) -> None:
+        self.close()
+
+    def close(self) -> None:
         for runner in self.runners:
             runner.stop()
         for runner in self.runners:

@@ -1,17 +1,20 @@
 """Which runs a request means, and which of them are already stored. Nothing here generates data."""
 
+import secrets
 import time
 from dataclasses import dataclass, field, replace
 from functools import cache
 from typing import Any
 
 from crlbench._contracts.methods import about_of
+from crlbench._data.streams import FIRST_SEALED
 from crlbench._errors import InputError, logger
 from crlbench._registry.catalogue import Catalogue
+from crlbench._registry.documentation import prose
 from crlbench._registry.parameters import checked_arguments
 from crlbench._registry.sources import version_of
 from crlbench._registry.specs import MethodSpec, given_method, resolve_method
-from crlbench._results.record import ON_EVERY_BOARD, Key, PluginInfo, run_key
+from crlbench._results.record import ON_EVERY_BOARD, Key, MethodInfo, PluginInfo, run_key
 from crlbench._results.store import Store
 from crlbench._running.boards import PlannedBoard, plan_board
 from crlbench._running.jobs import Job, PlannedMethod
@@ -20,6 +23,7 @@ from crlbench._running.request import Request
 from crlbench._running.reuse import Reuse
 from crlbench._tasks.files import suite_tasks
 from crlbench._tasks.loading import load_task
+from crlbench._tasks.schema import MOST_SEEDS
 
 
 @dataclass
@@ -35,13 +39,16 @@ class Plan:
 
 
 def make_plan(request: Request, store: Store | None) -> Plan:
-    """Without a store every run is missing, and a slow ceiling is left out."""
+    """Without a store every run is missing. Then, and on sealed seeds, a slow ceiling is left out."""
     began, catalogue = time.time(), Catalogue(request.plugins)
     plan = Plan(*_boards(request, catalogue))
-    rows = _rows(request, plan, catalogue, slow_ceilings=store is not None)
+    rows = _rows(request, plan, catalogue, slow_ceilings=store is not None and not request.sealed)
+    first_seed = (
+        FIRST_SEALED + secrets.randbelow(FIRST_SEALED - MOST_SEEDS) if request.sealed else request.first_seed
+    )
     shard, shards = request.shard_numbers()
     draws = [
-        (board, point, request.first_seed + index)
+        (board, point, first_seed + index)
         for board in plan.boards.values()
         for point in board.task.points
         for index in range(request.seeds or board.info.seeds)
@@ -67,7 +74,7 @@ def make_plan(request: Request, store: Store | None) -> Plan:
         )
         if pending := list(filter(None, methods)):
             options = {"timeout": request.timeout, "planned_at": began, "results": request.out.resolve()}
-            plan.jobs.append(board.job(point, seed, *pending, **options))
+            plan.jobs.append(board.job(point, seed, *pending, sealed=request.sealed, **options))
     return plan
 
 
@@ -104,7 +111,9 @@ def _rows(
         if request.methods is None:
             methods = [method for method in chosen if method.name not in task.slow_methods]
             methods += map(planned, task.suite_methods if name in plan.from_suites else ())
-        references = map(planned, [*ON_EVERY_BOARD, *[task.ceiling] * slow_ceilings])
+        references = list(map(planned, ON_EVERY_BOARD))
+        if slow_ceilings or not planned(task.ceiling).about.on_request:
+            references.append(planned(task.ceiling))
         rows[name] = {method.name: method for method in (*references, *methods)}
     for name, entry in catalogue.entries("methods").items() if request.methods is None else ():
         if any(name not in row for row in rows.values()):
@@ -165,6 +174,12 @@ def plan_method(spec: MethodSpec, *, hashed: bool = True) -> PlannedMethod:
         spec=spec,
         parameters=parameters,
         about=about,
+        info=MethodInfo(
+            summary=prose(spec.entry.load()),
+            takes=[kind.kind for kind in about.takes],
+            module=str(getattr(spec.entry.load(), "__module__", "")) * plugin.bundled,
+            **{key: str(getattr(about, key) or "") for key in ("assumes", "cite", "code", "departures")},
+        ),
         plugin=PluginInfo(
             name=plugin.name,
             distribution=plugin.distribution,

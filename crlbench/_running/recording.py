@@ -19,6 +19,7 @@ class Recorder:
         # The boards' other runs. Those beside a shard may be another shard's, and as new as its own.
         self._others = {key: self._reuse.stored[key] for key in self._reuse.stored.keys() - plan.keys}
         self._may_supersede = not is_shard
+        self._withheld: list[tuple[Record, dict[str, bytes]]] = []
 
     def restate(self) -> None:
         """Bring the boards' words and rankings up to date, and let the reused records decide their versions."""
@@ -41,9 +42,12 @@ class Recorder:
 
     def add(self, job: Job, method: PlannedMethod, result: RunResult) -> Record:
         board, store = self._plan.boards[job.board], self._store
-        record = board.record(job.point, job.seed, method, result)
+        record = board.record(job.point, job.seed, method, result).model_copy(update={"sealed": job.sealed})
         self.records[record.key] = record
         if result.reused and not method.kept:
+            return record
+        if job.sealed:
+            self._withheld.append((record, result.companions))
             return record
         self._reuse.journal.add(record)
         old = self._reuse.stored.get(record.key)
@@ -59,6 +63,11 @@ class Recorder:
         if not (held and is_result and (record.retry or held.finished_at > self._began)):
             store.put(record, result.companions)
         return record
+
+    def unseal(self) -> None:
+        """Store the runs on sealed seeds. Call it once no fit is left that could read them."""
+        for record, companions in self._withheld:
+            self._store.put(record, companions)
 
     def _supersede(self, old: Record, new: Record) -> None:
         """If the same source now gives other scores, it depends on something unseen, and so do its other runs.

@@ -30,6 +30,7 @@ class Request(BaseModel):
     timeout: Annotated[float, Field(strict=True, gt=0), _Number] | None = None
     force: bool = False
     resume: bool = False
+    sealed: bool = False
     keep: bool = False
     plugins: list[Path] = []
     shard: str | None = None
@@ -48,6 +49,8 @@ class Request(BaseModel):
             raise InputError("name a task with --task, or a suite with --suite. `crlbench list` shows them.")
         if request.force and request.resume:
             raise InputError("give --force or --resume, not both.")
+        if request.sealed and request.first_seed:
+            raise InputError("--sealed draws its own seeds, so leave out --first-seed.")
         request.shard_numbers()
         return request
 

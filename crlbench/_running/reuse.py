@@ -131,9 +131,9 @@ def _is_illustrated(record: Record) -> bool:
 def _by_run(records: list[Record]) -> dict[tuple[str, int, str], list[Record]]:
     runs: dict[tuple[str, int, str], list[Record]] = {}
     for record in records:
-        runs.setdefault((record.method, record.seed, _data(record.task_definition, record.point)), []).append(
-            record
-        )
+        if not record.sealed:  # To repeat one is to fit it again, with its seed known.
+            run = record.method, record.seed, _data(record.task_definition, record.point)
+            runs.setdefault(run, []).append(record)
     return runs
 
 

@@ -17,7 +17,8 @@ from crlbench._contracts.checking import InvalidEncoder
 from crlbench._contracts.encoders import Diagnostics, LinearEncoder, diagnostics_as_json
 from crlbench._contracts.methods import About, check_takes
 from crlbench._data.draw import Draw, Given
-from crlbench._data.illustration import illustration
+from crlbench._data.illustration import illustration, scatter
+from crlbench._data.streams import stream_seed
 from crlbench._errors import InputError, NotApplicable
 from crlbench._processes.children import Child, ForkServer, may_fork, spawn
 from crlbench._processes.remote import Lost, RemoteError, TimedOut
@@ -89,6 +90,7 @@ class Scorer:
 
     def run(self, method: PlannedMethod, threads: int) -> RunResult:
         job, draw, result = self._job, self._draw, RunResult(threads=threads)
+        result.kind = draw.source.train.kind.kind
         vars(self).pop("_evaluation", None)
         fitted = None
         if method.earlier and same_data(method.earlier.data_fingerprint, draw.fingerprint):
@@ -98,6 +100,7 @@ class Scorer:
             fitted = self._fit(method, result)
         if fitted and method.name == FLOOR:  # Every board has this row, so it speaks for the data.
             shown = illustration(draw.test) if job.point.task.illustrate else {}
+            shown |= scatter(draw.test) if job.seed == 0 else {}
             fitted, result.warning = (fitted[0], Diagnostics(extra=shown)), draw.source.warning
         if fitted:
             bundled = [entry for entry in job.metrics if entry.plugin.bundled]
@@ -244,8 +247,8 @@ def fit_request(method: PlannedMethod, draw: Draw, given: Given) -> FitRequest:
     return FitRequest(
         method.spec,
         method.parameters,
-        draw.point.task.stream_name,
-        draw.seed,
+        stream_seed(draw.point.task.stream_name, draw.seed, "method"),
+        stream_seed(draw.point.task.stream_name, draw.seed, "global generators"),
         given.kind,
         given.described,
         latents,

@@ -1,20 +1,67 @@
-"""The suite ``core``: ten standard tasks that span the field.
+"""The suites that are chosen from the standard tasks: ``core``, and ``core-2`` with its tracks.
 
-It is frozen, so that "crlbench core 1" means the same in every paper. Its tasks keep their definitions for good: a
-better task gets a new name, and another selection gets a new version of the suite.
+They are frozen, so that a title means the same in every paper. Their tasks keep their definitions for good: a better
+task gets a new name, and another selection gets a new version of the suite.
 """
 
-CORE, CORE_TITLE = "core", "crlbench core 1"
-# Each task, and its version.
-CORE_TASKS = {
-    "multinode-d30": 1,
-    "minimal-d30": 1,
-    "noisy-uneven": 1,
-    "soft-separating-d10": 1,
-    "graph-noisy-d10": 1,
-    "mlp-multinode-d8": 1,
-    "mlp-deep-d5": 1,
-    "shapes-d6": 1,
-    "counts-d15": 1,
-    "lighttunnel-polarisers": 1,
-}
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Frozen:
+    name: str
+    title: str
+    summary: str
+    tasks: dict[str, int]  # Each with its version.
+
+
+def _first_versions(names: str) -> dict[str, int]:
+    return dict.fromkeys(names.split(), 1)
+
+
+CORE = Frozen(
+    "core",
+    "crlbench core 1",
+    "Ten tasks with environments, under linear and nonlinear mixing, in one ranking.",
+    _first_versions(
+        "multinode-d30 minimal-d30 noisy-uneven soft-separating-d10 graph-noisy-d10 mlp-multinode-d8 mlp-deep-d5 "
+        "shapes-d6 counts-d15 lighttunnel-polarisers"
+    ),
+)
+CORE_2 = "core-2"
+TRACKS = (
+    Frozen(
+        "core-2-linear",
+        "crlbench core 2, linear track",
+        "Data from several environments, in each of which unknown latents are intervened on. The mixing is linear.",
+        _first_versions(
+            "multinode-d30 singlenode-d10 hard-singlenode-d5 hard-multinode-d5 independent-d6 soft-noisy-d10 "
+            "uncovered-d10 lighttunnel-multinode"
+        ),
+    ),
+    Frozen(
+        "core-2-nonlinear",
+        "crlbench core 2, nonlinear track",
+        "Data from several environments, seen through polynomials or networks, or as counts or images.",
+        _first_versions(
+            "polynomial-d6 mlp-wide-d10 segments-d5 mlp-multinode-d8 cauca-d4 counts-d15 balls-d4 shapes-d6"
+        ),
+    ),
+    Frozen(
+        "core-2-temporal",
+        "crlbench core 2, temporal track",
+        "Time series, in which each step's latents depend on the earlier ones.",
+        _first_versions(
+            "temporal-stationary-d8 temporal-changing-d8 temporal-sparse-d10 temporal-targets-d5 temporal-instant-d6"
+        ),
+    ),
+    Frozen(
+        "core-2-paired",
+        "crlbench core 2, paired track",
+        "Several views of one event, such as a sample before and after an intervention.",
+        _first_versions(
+            "paired-linear-d10 paired-multinode-d10 paired-independent-d10 content-style-d10 multiview-d6"
+        ),
+    ),
+)
+FROZEN = {suite.name: suite for suite in (*TRACKS, CORE)}

@@ -9,7 +9,7 @@ from typing import Any
 from crlbench._errors import InputError, logger, suggestion
 from crlbench._registry.catalogue import Catalogue
 from crlbench._registry.plugins import Entry
-from crlbench._tasks.core import CORE, CORE_TASKS
+from crlbench._tasks.core import CORE_2, FROZEN, TRACKS
 from crlbench._text.encoding import ENCODING_NAMES, encoding_of
 
 LARGEST_FILE = 8 * 2**20
@@ -56,7 +56,8 @@ def suites(catalogue: Catalogue) -> dict[str, list[str]]:
     for name, table in registered_tables(catalogue).items():
         if isinstance(suite := table.get("suite"), str):
             result.setdefault(suite, []).append(name)
-    result[CORE] = list(CORE_TASKS)  # No other task can join it.
+    result |= {name: list(suite.tasks) for name, suite in FROZEN.items()}  # No other task can join these.
+    result[CORE_2] = [task for track in TRACKS for task in track.tasks]
     return dict(sorted(result.items()))
 
 

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from crlbench._reports.board import Board, Table
 from crlbench._reports.cells import cells
 from crlbench._reports.latex.blocks import FIT_WIDTH, escaped, tabular
-from crlbench._reports.remarks import board_remarks, row_remarks, table_remarks
-from crlbench._reports.wording import count, seed_list, table_name
+from crlbench._reports.remarks import board_remarks, row_remarks, seeds_of, table_remarks
+from crlbench._reports.wording import count, table_name
 from crlbench._text.escaping import latex_text, one_line
 
 _MOST_METRICS = 8  # More would be scaled too small to read.
@@ -41,7 +41,7 @@ def _table(board: Board, table: Table) -> Iterator[str]:
 def _remarks(board: Board, table: Table) -> Iterator[str]:
     kind = "Mean ± standard deviation over" if len(board.seeds) > 1 else "Scores of"
     direction = "" if board.ranking.scale().higher_is_better else " (lower is better)"
-    yield f"{kind} {seed_list(board.seeds)}, ranked by {board.ranking.metric}{direction}; ref marks a reference row."
+    yield f"{kind} {seeds_of(board)}, ranked by {board.ranking.metric}{direction}; ref marks a reference row."
     yield from board_remarks(board)
     yield from table_remarks(board, table, one_line)
     yield from row_remarks(list(table.rows.values()), one_line, one_line)

@@ -5,11 +5,11 @@ from collections.abc import Iterator, Sequence
 
 from crlbench._reports.board import Board, grouped
 from crlbench._reports.cells import cells
-from crlbench._reports.commands import reproduce
+from crlbench._reports.commands import board_commands, reproduce
 from crlbench._reports.figures.picture import Picture
 from crlbench._reports.markdown import blocks
 from crlbench._reports.markdown.blocks import bullets, joined, section
-from crlbench._reports.remarks import board_remarks, row_remarks, table_remarks
+from crlbench._reports.remarks import board_remarks, row_remarks, sealed_remarks, seeds_of, table_remarks
 from crlbench._reports.wording import count, point_name, reference_words, seed_list
 from crlbench._results.record import Record
 from crlbench._results.selection import OTHER_DATA
@@ -32,7 +32,7 @@ def board_page(board: Board, pictures: Sequence[Picture]) -> str:
         *results,
         *_mishaps(board),
         *section("Records left out", *_left_out(board)),
-        *section("Reproduce", markdown_block(reproduce(board.info, board.records), "sh"), sources),
+        *section("Reproduce", markdown_block(board_commands(board), "sh"), sources),
         *section("Key", " ".join(_key(board))),
         "[All boards](README.md)",
     ]
@@ -55,7 +55,7 @@ def _about(board: Board) -> Iterator[str]:
 
 
 def _seeds(board: Board) -> str:
-    seeds = seed_list(board.seeds)
+    seeds = seeds_of(board)
     opening = f"Mean ± standard deviation over {seeds}." if len(board.seeds) > 1 else f"Scores of {seeds}."
     return " ".join([opening, *(f"**{remark}**" for remark in board_remarks(board))])
 
@@ -71,7 +71,8 @@ def _tables(board: Board, *, fold: bool = False) -> Iterator[str]:
         yield from (
             ["<details><summary>More metrics</summary>", *others, "</details>"] if fold and more else others
         )
-    yield bullets(row_remarks(list(board.overall.rows.values()), markdown_code, markdown_text))
+    of_rows = row_remarks(list(board.overall.rows.values()), markdown_code, markdown_text)
+    yield bullets([*of_rows, *sealed_remarks(board, markdown_code)])
 
 
 def _mishaps(board: Board) -> Iterator[str]:

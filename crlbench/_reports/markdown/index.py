@@ -3,24 +3,23 @@
 from collections.abc import Iterator, Sequence
 from urllib.parse import quote
 
-from crlbench._reports.board import grouped
 from crlbench._reports.cells import NOT_ABOVE_RAW, NOTHING, row_name
 from crlbench._reports.columns import SOLVED_WITHIN
 from crlbench._reports.comparison import Comparison
 from crlbench._reports.figures.curves import dimension_picture
 from crlbench._reports.figures.picture import Picture
+from crlbench._reports.groups import Group, Groups
 from crlbench._reports.markdown.blocks import bullets, joined, section, table
 from crlbench._reports.markdown.comparison import cell_text, overall_text
-from crlbench._reports.overview import Overview, compared, core_boards, ranked_boards
-from crlbench._reports.wording import count, group_name, suite_of
+from crlbench._reports.overview import Overview, compared, ranked_boards
+from crlbench._reports.wording import count
 from crlbench._results.record import FLOOR
-from crlbench._tasks.core import CORE_TITLE
 from crlbench._text.escaping import markdown_code, markdown_text
 from crlbench._text.file_names import file_stem
 
 _MOST_LEADERS = 2  # In one cell.
 _KEY = (
-    "`raw` is the observations as they are. The ceiling is a regression fitted to the true latents: linear, or a "
+    "`raw` is the observations as they are. The ceiling is fitted to the true latents: a linear map, or a "
     f"network under nonlinear mixing. A task is open while its best method is over {SOLVED_WITHIN} from the ceiling "
     f"(for a count, {SOLVED_WITHIN:.0%} of the gap from `raw`), or either is worse than `raw`. A score that "
     f"does not beat `raw` is marked {NOT_ABOVE_RAW}, and is never bold. A sweep's "
@@ -28,29 +27,26 @@ _KEY = (
 )
 
 
-def index_page(boards: Sequence[Overview]) -> tuple[str, list[Picture]]:
+def index_page(boards: Sequence[Overview], groups: Groups) -> tuple[str, list[Picture]]:
     """The page, and the figures that it shows. The boards are in order."""
     if not boards:
         return "# Leaderboards\n\nThere are no records yet.\n", []
-    everything, ranked, core = compared(boards), ranked_boards(boards), core_boards(boards)
+    everything, ranked = compared(boards), ranked_boards(boards)
     open_tasks = [board for board in ranked if board.column.is_open]
     blocks = [
         "# Leaderboards",
         f"{count(len(ranked), 'task')}, of which {len(open_tasks)} {'is' if len(open_tasks) == 1 else 'are'} open. "
         "This page knows only the runs in its folder: `crlbench compare` sets your own beside the published ones. "
-        "To sort, filter and see each seed, open [index.html](index.html) in a browser.",
-        *section(
-            f"Ranking on {CORE_TITLE}" if core else "Overall ranking",
-            *_ranking(compared(core or ranked)),
-            *_suite(core, everything),
-        ),
+        "For a page on each task and method, open [index.html](index.html) in a browser.",
+        *(block for group in groups.leading for block in _leading(group, everything)),
+        *_explanation(groups.leading),
         *section("Open tasks", *_open_tasks(open_tasks, everything)),
     ]
     pictures = []
-    for name, members in grouped(boards, lambda board: group_name(board.info)).items():
-        suite = suite_of(members[0].info)
-        blocks += section(f"Suite {markdown_code(name)}" if suite else name, *_suite(members, everything))
-        if suite == "paper" and (picture := dimension_picture(members)):
+    for group in groups.named:
+        title = f"Suite {markdown_code(group.name)}" if group.is_suite else group.name
+        blocks += section(title, *_suite(group.boards, everything))
+        if group.name == "paper" and (picture := dimension_picture(group.boards)):
             pictures.append(picture)
             blocks.append(picture.markdown())
     credits = dict.fromkeys(f"Credit: {markdown_text(b.info.credit)}" for b in boards if b.info.credit)
@@ -58,19 +54,31 @@ def index_page(boards: Sequence[Overview]) -> tuple[str, list[Picture]]:
     return joined([*blocks, *section("Notes", _KEY, notes)]) + "\n", pictures
 
 
+def _leading(group: Group, everything: Comparison) -> list[str]:
+    if not group.frozen:
+        return section("Overall ranking", *_ranking(group.comparison))
+    tables = *_ranking(group.comparison), *_suite(group.boards, everything)
+    return section(f"Ranking on {group.frozen.title}", group.frozen.summary, *tables)
+
+
+def _explanation(groups: Sequence[Group]) -> Iterator[str]:
+    if any(own.rank for group in groups for own in group.comparison.overall.values()):
+        specialists = "A specialist therefore ranks low here, however well it does on its own tasks."
+        yield f"{groups[0].comparison.explanation} {specialists}"
+
+
 def _ranking(comparison: Comparison) -> Iterator[str]:
     counted = [column for column in comparison.columns if column.has_gap]
-    lines = [["Rank", "Method", "Overall", "Tasks scored", "Best on", "Fit (s)"]]
+    lines = [["Rank", "Method", "Overall", "Tasks scored", "Not run", "Best on", "Fit (s)"]]
     for method, own in comparison.overall.items():
         if own.rank:
             wins = sum(column.cell(method).standing.is_best for column in counted)
             name = markdown_text(comparison.names[method])
             scored, time = f"{own.tasks}/{len(counted)}", comparison.time_text(method)
-            lines.append([own.rank_text, name, overall_text(own), scored, str(wins), time])
+            untried = str(comparison.untried(method))
+            lines.append([own.rank_text, name, overall_text(own), scored, untried, str(wins), time])
     if lines[1:]:
         yield table(lines, left=[1, 2])
-        specialists = "A specialist therefore ranks low here, however well it does on its own tasks."
-        yield f"{comparison.explanation} {specialists}"
 
 
 def _open_tasks(boards: Sequence[Overview], everything: Comparison) -> Iterator[str]:

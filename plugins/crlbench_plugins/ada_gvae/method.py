@@ -43,6 +43,7 @@ class AdaGVAE:
             'Locatello, Poole, Rätsch, Schölkopf, Bachem and Tschannen, "Weakly-Supervised Disentanglement Without '
             'Compromises", ICML 2020, arXiv:2002.02886.'
         ),
+        code="https://github.com/google-research/disentanglement_lib",
         departures=(
             "The paper has images, a Bernoulli decoder and 300,000 steps at a level rate of 0.0001, and tries six "
             "values of β. A table gets perceptrons and a squared error. That is weighted up, to count against the KL "

@@ -37,8 +37,10 @@ class BetaVAE:
         ),
         cite=(
             'Higgins, Matthey, Pal, Burgess, Glorot, Botvinick, Mohamed and Lerchner, "β-VAE: Learning Basic '
-            'Visual Concepts with a Constrained Variational Framework", ICLR 2017.'
+            'Visual Concepts with a Constrained Variational Framework", ICLR 2017, '
+            "https://openreview.net/forum?id=Sy2fzU9gl."
         ),
+        code="https://github.com/google-research/disentanglement_lib",
         departures=(
             "The paper has only images. They get its convolutional networks and a Bernoulli decoder, and a table "
             "gets the networks and the training of `ivae`. The code has d dimensions, where the paper's has more "

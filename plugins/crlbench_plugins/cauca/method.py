@@ -43,6 +43,7 @@ class CauCA:
             'Liang, Kekić, von Kügelgen, Buchholz, Besserve, Gresele and Schölkopf, "Causal Component Analysis", '
             "NeurIPS 2023, arXiv:2305.17225."
         ),
+        code="https://github.com/akekic/causal-component-analysis",
         departures=(
             "The authors have `layers=12,blocks=3,hidden=128`, and take 29,000 steps of 4,096 rows at a rate of "
             "0.0005, which lasts hours on a GPU. Ours is the size with the best held-back likelihood in a short "

@@ -44,6 +44,7 @@ class CITRIS:
             'Lippe, Magliacane, Löwe, Asano, Cohen and Gavves, "CITRIS: Causal Identifiability from Temporal '
             'Intervened Sequences", ICML 2022, arXiv:2202.03169. This is CITRIS-VAE, with a flow before its prior.'
         ),
+        code="https://github.com/phlippe/CITRIS",
         departures=(
             "The paper has images, and its code trains for 200 epochs, which are 39,000 steps on 100,000 pairs. A "
             "table gets perceptrons of width 128. Its squared error is weighted up, to count against the KL term as "

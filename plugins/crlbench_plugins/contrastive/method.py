@@ -31,6 +31,7 @@ class Contrastive(Settings):
             'Buchholz, Rajendran, Rosenfeld, Aragam, Schölkopf and Ravikumar, "Learning Linear Causal '
             'Representations from Interventions under General Nonlinear Mixing", NeurIPS 2023, arXiv:2306.02235.'
         ),
+        code="https://github.com/simonbing/CRLSanityCheck",
         departures=(
             "The encoder is first fitted to a linear guess, which is for each environment the direction whose "
             "variance changes most. From the authors' random start it often learns a folded image of a latent, "

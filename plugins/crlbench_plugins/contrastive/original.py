@@ -22,6 +22,7 @@ class OriginalContrastive(OriginalSettings):
     about: ClassVar[About] = About(
         assumes=Contrastive.about.assumes,
         cite=Contrastive.about.cite,
+        code="https://github.com/simonbing/CRLSanityCheck",
         departures=(
             "Training stops once 25 epochs have not improved the held-back loss, where the authors go on and then "
             "keep the best epoch. The penalties leave out the diagonal of A, which the log-odds never use. There "

@@ -14,7 +14,8 @@ from crlbench_plugins._shared.linear import Array, leading_directions
 from crlbench_plugins._shared.parameters import Count, Positive
 
 _CITE = (
-    "Hyvärinen and Oja, Independent Component Analysis: Algorithms and Applications, Neural Networks 2000."
+    "Hyvärinen and Oja, Independent Component Analysis: Algorithms and Applications, Neural Networks 2000, "
+    "doi:10.1016/S0893-6080(00)00026-5."
 )
 _PRELOAD = ("sklearn.decomposition",)
 
@@ -67,6 +68,7 @@ class Pooled(_FastICA):
         takes=(crlbench.Environments, crlbench.Sequences, crlbench.Views),
         assumes="Linear mixing of latents that are independent and non-Gaussian. It ignores any structure.",
         cite=_CITE,
+        code="https://github.com/scikit-learn/scikit-learn",
         departures="It fits a random subsample of at most max_rows rows, whitened on d principal directions.",
         preload=_PRELOAD,
     )
@@ -81,6 +83,7 @@ class Observational(_FastICA):
     about: ClassVar[crlbench.About] = crlbench.About(
         assumes="Linear mixing of latents that are independent and non-Gaussian, and an observational sample.",
         cite=_CITE,
+        code="https://github.com/scikit-learn/scikit-learn",
         departures=(
             "It fits at most max_rows rows, whitened on d principal directions. Bing et al. also score it on "
             "observational rows; here it is scored on the held-out environments, as every method is."

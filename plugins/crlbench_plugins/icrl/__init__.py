@@ -16,7 +16,11 @@ class ICRL:
 
     about: ClassVar[crlbench.About] = crlbench.About(
         assumes="Linear mixing, and one do-intervention in each environment, with every latent fixed somewhere.",
-        cite="Ahuja, Mahajan, Wang and Bengio, Interventional Causal Representation Learning, ICML 2023.",
+        cite=(
+            "Ahuja, Mahajan, Wang and Bengio, Interventional Causal Representation Learning, ICML 2023, "
+            "arXiv:2209.11924."
+        ),
+        code="https://github.com/facebookresearch/CausalRepID",
         departures=(
             "The regression is solved in closed form from moments. It cannot see a do-value of 0, so where it "
             "leaves a residual although the covariance has exactly one null direction, that direction is taken. "

@@ -39,6 +39,7 @@ class ILCM:
             'Brehmer, de Haan, Lippe and Cohen, "Weakly supervised causal representation learning", NeurIPS 2022, '
             "arXiv:2203.16437."
         ),
+        code="https://github.com/Qualcomm-AI-research/weakly-supervised-causal-representation-learning",
         departures=(
             "The networks, the loss and the phases are those of the authors' scaling experiment, which has "
             "`steps=140000,learning_rate=0.0003`. The columns are centred and scaled to a deviation of 3, about "

@@ -35,6 +35,7 @@ class IVAE:
             'Khemakhem, Kingma, Monti and Hyvärinen, "Variational Autoencoders and Nonlinear ICA: A Unifying '
             'Framework", AISTATS 2020, arXiv:1907.04809.'
         ),
+        code="https://github.com/ilkhem/iVAE",
         departures=(
             "The authors' encoder also reads the environment. Ours cannot, since a held-out row comes without it. "
             "The prior's mean is learned for each environment, as the paper's model allows. The authors' code "

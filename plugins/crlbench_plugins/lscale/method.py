@@ -35,6 +35,7 @@ class LScale:
             'Varıcı, Acartürk, Shanmugam, Kumar and Tajer, "Score-based Causal Representation Learning: '
             'Linear and General Transformations", JMLR 2025, arXiv:2402.00849.'
         ),
+        code="https://github.com/acarturk-e/score-based-crl",
         departures=(
             "Scores are those of a Gaussian fitted to each sample, as in the authors' experiments on linear "
             "models. Ours include the mean, which theirs leave out, so a shift counts as a change. "

@@ -48,6 +48,7 @@ class MultiviewInfoNCE:
             'Lachapelle, Magliacane, Taslakian, Martius, von Kügelgen and Locatello, "Multi-View Causal Representation '
             'Learning with Partial Observability", ICLR 2024, arXiv:2311.04056.'
         ),
+        code="https://github.com/CausalLearningAI/multiview-crl",
         departures=(
             "The authors take 100,000 steps at a level rate of 0.0001, on fresh batches of 4,096 to 6,144 events, with "
             "`width=50`, which takes days on one core. Ours is the size that did best in a few minutes. The other "

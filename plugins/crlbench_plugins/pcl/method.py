@@ -39,9 +39,11 @@ class PCL:
             "series. Each depends on its own past, and not in a Gaussian way. No latent may act on another."
         ),
         cite=(
-            'Hyvärinen and Morioka, "Nonlinear ICA of Temporally Dependent Stationary Sources", AISTATS 2017. The '
+            'Hyvärinen and Morioka, "Nonlinear ICA of Temporally Dependent Stationary Sources", AISTATS 2017, '
+            "https://proceedings.mlr.press/v54/hyvarinen17a.html. The "
             "networks and the settings are those with which Yao et al. 2022 (arXiv:2210.13647) run it."
         ),
+        code="https://github.com/weirayao/tdrl",
         departures=(
             "Yao et al. train for 50 epochs, which are 155,000 steps on their stationary data. Their encoder is only "
             "as wide as the data, and ours is wider, since that scores better. The columns are centred and scaled, and "

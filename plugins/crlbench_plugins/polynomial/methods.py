@@ -33,6 +33,7 @@ class ICRLPolynomial(PolynomialStage):
     about: ClassVar[About] = About(
         assumes=f"{_MIXING} Each environment has one do-intervention, and every latent is fixed somewhere.",
         cite=ICRL.about.cite,
+        code="https://github.com/facebookresearch/CausalRepID",
         departures=f"{_DEPARTURES} The second stage is the method icrl, with its departures.",
         score_departure=(
             "A linear encoder is fitted before the authors' network. On noiseless data it is exact, and no "

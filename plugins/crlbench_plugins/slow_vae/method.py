@@ -46,6 +46,7 @@ class SlowVAE:
             'Klindt, Schott, Sharma, Ustyuzhaninov, Brendel, Bethge and Paiton, "Towards Nonlinear Disentanglement '
             'in Natural Data with Temporal Sparse Coding", ICLR 2021, arXiv:2007.10930.'
         ),
+        code="https://github.com/bethgelab/slow_disentanglement",
         departures=(
             "The paper has images, a Bernoulli decoder and 300,000 steps. A table gets the networks of `tdrl` and a "
             "squared error. That is weighted up, to count against the KL terms as the "

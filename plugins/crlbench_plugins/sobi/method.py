@@ -33,7 +33,7 @@ class SOBI:
         ),
         cite=(
             'Belouchrani, Abed-Meraim, Cardoso and Moulines, "A Blind Source Separation Technique Using Second-Order '
-            'Statistics", IEEE Transactions on Signal Processing 45(2), 1997.'
+            'Statistics", IEEE Transactions on Signal Processing 45(2), 1997, doi:10.1109/78.554307.'
         ),
     )
 

@@ -41,6 +41,7 @@ class Squires:
             'Squires, Seigal, Bhate and Uhler, "Linear Causal Disentanglement via Interventions", ICML 2023, '
             "arXiv:2211.16467."
         ),
+        code="https://github.com/csquires/linear-causal-disentanglement-via-interventions",
         departures=(
             "The data are projected onto their top d principal directions and whitened so that the samples' "
             "mean precision is the identity, which makes the rank tests independent of the mixing. The "

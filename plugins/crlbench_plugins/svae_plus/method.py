@@ -23,6 +23,7 @@ class SVAEPlus(Settings):
             'Lopez, Tagasovska, Ra, Cho, Pritchard and Regev, "Learning Causal Representations of Single Cells '
             'via Sparse Mechanism Shift Modeling", CLeaR 2023, arXiv:2211.03553.'
         ),
+        code="https://github.com/Genentech/sVAE",
         departures=(
             "The authors leave K to be chosen for each data set. We take K = d, under which a perturbation is "
             "expected to have about one target. An observational sample counts as one more perturbation. "

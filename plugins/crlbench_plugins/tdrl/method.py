@@ -41,6 +41,7 @@ class TDRL:
             "or the regime must change their noise enough: Gaussian noise of one size identifies nothing."
         ),
         cite='Yao, Chen and Zhang, "Temporally Disentangled Representation Learning", NeurIPS 2022, arXiv:2210.13647.',
+        code="https://github.com/weirayao/tdrl",
         departures=(
             "The authors' published weights are from step 77,342. They keep the weights whose MCC against the truth "
             "is best, and we those with the least loss on held-back windows. The columns are centred and scaled. "

@@ -55,6 +55,7 @@ class Umni:
             'Varıcı, Acartürk, Shanmugam and Tajer, "Linear Causal Representation Learning from Unknown '
             'Multi-node Interventions", NeurIPS 2024, arXiv:2406.05937.'
         ),
+        code="https://github.com/acarturk-e/umni-crl",
         departures=(
             "Scores are those of a Gaussian fitted to each sample, and weights run from −2 to 2, both as in "
             "the authors' experiments. Our scores include the mean, which theirs leave out. "

@@ -12,7 +12,7 @@ from crlbench_plugins.variance_sparsity.settings import SparsitySettings
 
 _CITE = (
     "Bing, Ninad, Wahl and Runge, Identifying Linearly-Mixed Causal Representations from Multi-Node "
-    "Interventions, CLeaR 2024."
+    "Interventions, CLeaR 2024, arXiv:2311.02695."
 )
 _PRELOAD = (f"{__package__}.descent",)
 
@@ -30,6 +30,7 @@ class VarianceSparsity(SparsitySettings):
             "units, and a start can end in a local optimum. Small samples get few steps at 50 epochs."
         ),
         cite=_CITE,
+        code="https://github.com/simonbing/Multi-Node-CRL",
         departures=(
             "The sigmoids have the gains 1000 and 2000 of the authors' code, which the paper leaves out. By "
             "default each step uses the covariances of all rows rather than a mini-batch. With more than d "
