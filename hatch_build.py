@@ -1,7 +1,8 @@
 """Puts the published records in the wheel. They are taken from leaderboards/ at each build, so no copy can go stale."""
 
+import io
+import tarfile
 import tempfile
-import zipfile
 from pathlib import Path
 
 from hatchling.builders.hooks.plugin.interface import BuildHookInterface
@@ -18,12 +19,15 @@ class PublishedRecords(BuildHookInterface):
                 f"{records} is not packed. Run `crlbench leaderboard --pack --out leaderboards`."
             )
         self._scratch = tempfile.TemporaryDirectory()
-        path = Path(self._scratch.name, "published.zip")
-        with zipfile.ZipFile(path, "w") as archive:
+        path = Path(self._scratch.name, "published.tar.xz")
+        # One stream, since every board repeats what its methods and metrics say of themselves.
+        with tarfile.open(path, "w:xz", preset=2) as archive:
             for board in packed:
-                # A ZipInfo has a fixed date, so the same records make the same wheel.
-                archive.writestr(zipfile.ZipInfo(board.name), board.read_bytes(), zipfile.ZIP_DEFLATED, 9)
-        build_data["force_include"][str(path)] = "crlbench/_results/published.zip"
+                # A new TarInfo has a fixed date and owner, so the same records make the same wheel.
+                member, content = tarfile.TarInfo(board.name), board.read_bytes()
+                member.size = len(content)
+                archive.addfile(member, io.BytesIO(content))
+        build_data["force_include"][str(path)] = "crlbench/_results/published.tar.xz"
 
     def finalize(self, version, build_data, artifact_path):
         if version != "editable":

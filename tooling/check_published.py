@@ -31,7 +31,9 @@ def stale(store: Store) -> int:
     """The runs that `crlbench run` would not reuse. Those of outside methods are run anew every month."""
     count = 0
     for task in store.stems():
-        records = [r for r in store.load([task]) if r.plugin and r.plugin.distribution == "crlbench"]
+        records = [
+            r for r in store.load([task]) if r.plugin and r.plugin.distribution == "crlbench" and not r.sealed
+        ]
         plan = make_plan(Request(tasks=[task], methods=sorted({record.method for record in records})), store)
         assert plan.reuse
         if methods := sorted({record.method for record in records if record.key not in plan.reuse.found}):

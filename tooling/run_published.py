@@ -1,4 +1,4 @@
-"""Run all that the published boards hold, and pack it. The options, such as --shard, go to `crlbench run`."""
+"""Run all that the published boards hold, and pack it. Options such as --shard go to `crlbench run`."""
 
 import argparse
 import subprocess
@@ -7,11 +7,17 @@ import sys
 from crlbench._registry.catalogue import Catalogue
 from crlbench._tasks.files import registered_tables, suite_tasks
 
+EVERY = "*"
 # Suites and methods. No method means every installed one that is not slow, and the tasks' `suite_methods`.
 RUNS = [
     (["paper", "frontier", "stochastic", "general", "causal", "nonlinear", "real"], []),
     (["kinds", "temporal", "paired", "informed"], []),
     (["core"], ["two-stage"]),
+    # On the tracks, no cell is left out for its cost. EVERY includes the slow methods, and any from outside.
+    (["core-2"], [EVERY]),
+    (["core-2-linear", "core-2-nonlinear"], ["variance-sparsity[steps=950]"]),
+    (["core-2-linear"], ["lscale[hard=false]", "umni[hard=false]", "contrastive[start_steps=0]"]),
+    (["paired"], ["beta-vae", "ada-gvae", "ilcm"]),
     # Each declines the kinds of data that it is not for.
     (["nonlinear", "informed"], ["contrastive-original", "ivae", "svae-plus"]),
     # On images, one fit of beta-vae takes half an hour. "mlp" stands for the suite nonlinear's tables.
@@ -51,7 +57,9 @@ def main() -> int:
     parser.add_argument("--out", required=True)
     known, options = parser.parse_known_args()
     failed = False
-    for suites, methods in RUNS:
+    # Sealed seeds check the tracks. They are never reused, so each run is asked for once.
+    for suites, named in [(["core-2"], [EVERY])] if "--sealed" in options else RUNS:
+        methods = list(Catalogue().entries("methods")) if named == [EVERY] else named
         for selection in (selection for suite in suites for selection in selections(suite)):
             choices = [*selection, *(f"--method={method}" for method in methods), f"--out={known.out}"]
             status = subprocess.run(

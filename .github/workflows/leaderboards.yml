@@ -6,7 +6,7 @@ on:
   workflow_dispatch:
   push:
     branches: [main]
-    paths: [leaderboards/index.html]
+    paths: [leaderboards/index.html, "leaderboards/site/**"]
 
 permissions:
   contents: read
@@ -22,7 +22,8 @@ jobs:
     strategy:
       fail-fast: false
       matrix:
-        shard: [1, 2, 3, 4, 5, 6]
+        shard: [1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12]
+        seeds: [public, sealed]
     steps:
       - uses: actions/checkout@v6
         with:
@@ -32,11 +33,12 @@ jobs:
       - name: Run the shard
         env:
           SHARD: ${{ matrix.shard }}
+          SEALED: ${{ matrix.seeds == 'sealed' && '--sealed' || '' }}
         # Status 1 means that a run failed, which the boards show.
-        run: .venv/bin/python tooling/run_published.py --shard "$SHARD/6" --timeout 1800 --out shard || [ $? -eq 1 ]
+        run: .venv/bin/python tooling/run_published.py $SEALED --shard "$SHARD/12" --timeout 3600 --out shard || [ $? -eq 1 ]
       - uses: actions/upload-artifact@v7
         with:
-          name: shard-${{ matrix.shard }}
+          name: shard-${{ matrix.seeds }}-${{ matrix.shard }}
           path: shard/records/**/*.json
           if-no-files-found: error
 
@@ -94,7 +96,7 @@ jobs:
       - uses: actions/checkout@v6
         with:
           persist-credentials: false
-      - run: mkdir site && cp leaderboards/index.html site/
+      - run: mkdir site && cp -r leaderboards/{index.html,site,figures,*.tex} site/
       - uses: actions/upload-pages-artifact@v5
         with:
           path: site

@@ -1,7 +1,8 @@
 """The published records, and which of them may stand beside a user's own."""
 
-import zipfile
+import tarfile
 from collections.abc import Collection, Iterator, Mapping, Sequence
+from functools import cache
 from itertools import groupby
 from pathlib import Path
 from typing import Any
@@ -14,21 +15,28 @@ from crlbench._tasks.keys import data_keys
 from crlbench._text.file_names import file_stem
 
 # A wheel has the archive, which hatch_build.py makes from the folder. A checkout has the folder alone.
-ARCHIVE = Path(__file__).with_name("published.zip")
+ARCHIVE = Path(__file__).with_name("published.tar.xz")
 FOLDER = Path(__file__).parents[2] / "leaderboards" / "records"
 
 
 def published_records(boards: Collection[str] | None = None, *, brief: bool = False) -> list[Record]:
     """The records of some of the published boards, or of all. ``brief`` is that of ``unpack``."""
     wanted = None if boards is None else {file_stem(board) + PACKED for board in boards}
-    paths = zipfile.Path(ARCHIVE).iterdir() if ARCHIVE.is_file() else FOLDER.glob(f"*{PACKED}")
+    archived = _archived(ARCHIVE) if ARCHIVE.is_file() else {}
+    paths = archived or FOLDER.glob(f"*{PACKED}")
     records: list[Record] = []
     for path in sorted((p for p in paths if wanted is None or p.name in wanted), key=lambda p: p.name):
         try:
-            records += unpack(path.read_bytes(), path, brief=brief)
+            records += unpack(archived[path] if archived else path.read_bytes(), path, brief=brief)
         except ValueError as error:
             raise InputError(f"cannot read the published records {path}: {summarise(error)}") from None
     return records
+
+
+@cache
+def _archived(path: Path) -> dict[Path, bytes]:
+    with tarfile.open(path) as archive:
+        return {path / own.name: file.read() for own in archive if (file := archive.extractfile(own))}
 
 
 def beside(published: Sequence[Record], own: Sequence[Record]) -> Iterator[Record]:

@@ -73,6 +73,14 @@ class Ranking(_Strict):
         """Of this metric, or of the one that ranks."""
         return self.scales.get(metric or self.metric, Scale())
 
+    def explaining(self, metric: str) -> dict[str, Scale]:
+        """The metric's scale, and those of the metrics on which its definition rests."""
+        names = [metric]
+        for name in names:
+            named = re.findall("`([^`]+)`", self.scale(name).definition)
+            names += [other for other in dict.fromkeys(named) if other in self.scales and other not in names]
+        return {name: self.scale(name) for name in names}
+
     def role(self, method: str, *, given_truth: bool) -> Role:
         return {FLOOR: "floor", self.ceiling: "ceiling"}.get(method, "reference") if given_truth else "method"  # type: ignore[return-value]
 

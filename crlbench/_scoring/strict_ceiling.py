@@ -1,10 +1,15 @@
 """The reference row ``supervised-strict``."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from crlbench._contracts.arrays import Array
+from crlbench._contracts.data import Data
+from crlbench._contracts.encoders import LinearEncoder
+from crlbench._contracts.environments import Environments
 from crlbench._contracts.moments import pooled, within_scatter
-from crlbench._data.part import Part
+from crlbench._data.part import Part, TrueLatents
 from crlbench._errors import NotApplicable
 from crlbench._scoring.references import Supervised
 
@@ -19,6 +24,11 @@ class SupervisedStrict(Supervised):
     So under sensor noise a method can beat it. This row makes each latent's lesser correlation, pooled or within
     environments, as large as it can be.
     """
+
+    def fit(self, data: Data, rng: np.random.Generator, latents: Sequence[Array]) -> LinearEncoder:
+        if isinstance(latents, TrueLatents) or not isinstance(data, Environments):
+            return super().fit(data, rng, latents)
+        return LinearEncoder(self._weights(Part.of(latents, data.stored), latents[0].shape[1]))
 
     def _weights(self, train: Part, d: int) -> Array:
         if train.wide:
@@ -41,18 +51,22 @@ def _whitening(scatter: Array) -> Array:
 
 def _best_of_both(scatters: Array, cross: Array) -> Array:
     """The w that maximises the lesser of cᵢ·w / √(w Sᵢ w). The problem is quasi-convex, so it has one optimum."""
-    from scipy.optimize import minimize
+    from scipy.optimize import NonlinearConstraint, minimize
 
     def correlations(w: Array) -> Array:
         return np.asarray(cross @ w / np.sqrt((scatters @ w @ w).clip(1e-300)))
 
+    def loss(point: Array) -> float:
+        return -float(point[-1])
+
     candidates = [np.linalg.lstsq(s, c, _RANK_TOLERANCE)[0] for s, c in zip(scatters, cross, strict=True)]
     start = max(candidates, key=lambda w: correlations(w).min())
     found = minimize(
-        lambda point: -point[-1],
+        loss,
         np.append(start, correlations(start).min()),
         method="SLSQP",
-        constraints={"type": "ineq", "fun": lambda point: correlations(point[:-1]) - point[-1]},
-        options={"ftol": 1e-12, "maxiter": 500},
+        constraints=NonlinearConstraint(lambda point: correlations(point[:-1]) - point[-1], 0, np.inf),
+        tol=1e-12,
+        options={"maxiter": 500},
     )
     return np.asarray(max((start, found.x[:-1]), key=lambda w: correlations(w).min()))

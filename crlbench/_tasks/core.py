@@ -22,7 +22,7 @@ def _first_versions(names: str) -> dict[str, int]:
 CORE = Frozen(
     "core",
     "crlbench core 1",
-    "Ten tasks with environments, under linear and nonlinear mixing, in one ranking.",
+    "Data from several environments, under linear and nonlinear mixing, in one ranking.",
     _first_versions(
         "multinode-d30 minimal-d30 noisy-uneven soft-separating-d10 graph-noisy-d10 mlp-multinode-d8 mlp-deep-d5 "
         "shapes-d6 counts-d15 lighttunnel-polarisers"

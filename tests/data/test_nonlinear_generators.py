@@ -152,3 +152,12 @@ def test_the_raw_row_holds_a_sheet_of_the_held_out_images(task):
     sheet = np.array(Image.open(io.BytesIO(base64.b64decode(illustration(draw.test)["images"]))))
     assert sheet.shape[:2] == (66 * len(draw.test.counts), 66 * 3)
     np.testing.assert_array_equal(sheet[67:131, 133:197], draw.test.rows[5].squeeze())
+
+
+def test_segments_differ_only_in_the_variances_of_independent_latents():
+    made = crlbench.make_dataset("segments-d5", 100)
+    assert [z.shape for z in made.train_latents] == [(1000, 5)] * 40
+    variances = np.array([z.var(axis=0) for z in made.train_latents])
+    assert 0.2 < variances.min() < 1 and 8 < variances.max() < 10.5
+    scaled = np.concatenate([z / z.std(axis=0) for z in made.train_latents])
+    assert np.abs(scaled.T @ scaled / len(scaled) - np.eye(5)).max() < 0.02

@@ -16,6 +16,7 @@ from crlbench._registry.catalogue import Catalogue
 from crlbench._results import published
 from crlbench._results.store import Store
 from crlbench._running.boards import plan_board
+from crlbench._tasks.core import TRACKS
 from crlbench._tasks.loading import load_task
 from reports.fabricated import board, record, stored, tables
 
@@ -290,3 +291,20 @@ def test_head_to_head(here):
 def test_a_head_to_head_that_cannot_be_held(here, arguments, message):
     with pytest.raises(crlbench.InputError, match=message):
         command("--versus", *arguments)
+
+
+def test_core_2_has_a_table_for_each_track_and_no_score_across_them(here):
+    linear, temporal = (list(track.tasks) for track in TRACKS[::2])
+    publish(
+        here,
+        *(run for task in linear for run in installed(task, ENDS | {"a": [0.75] * 3})),
+        *(run for task in temporal for run in installed(task, ENDS | {"a": [0.6] * 3, "b": [0.9] * 3})),
+    )
+    frame = crlbench.compare("core-2").set_index(["track", "method"])
+    expected = {("core-2-linear", "a"): 0.5, ("core-2-temporal", "a"): 0.2, ("core-2-temporal", "b"): 0.8}
+    assert frame.dropna(subset="rank")["overall"].to_dict() == pytest.approx(expected)
+    printed = CliRunner().invoke(cli, ["compare", "--suite", "core-2", "--format", "csv"]).stdout
+    read = pd.read_csv(io.StringIO(printed)).set_index(["track", "method"])
+    assert read["overall"].to_dict() == pytest.approx(frame["overall"].to_dict())
+    printed = CliRunner().invoke(cli, ["compare", "--suite", "core-2"]).stdout
+    assert re.findall("^## (.*)", printed, re.MULTILINE) == [track.name for track in TRACKS]

@@ -5,11 +5,12 @@ import re
 import pytest
 
 from crlbench._reports.board import make_boards
+from crlbench._reports.groups import Groups
 from crlbench._reports.markdown.index import index_page
 from crlbench._reports.overview import Overview
 from crlbench._reports.wording import task_order
 from crlbench._results.record import Ranking, Scale
-from crlbench._tasks.core import CORE_TASKS
+from crlbench._tasks.core import CORE, TRACKS
 from reports.fabricated import board, info, ranked_by, record, runs, tables
 
 ENDS = {"raw": [0.5] * 3, "supervised": [1.0] * 3}
@@ -20,7 +21,7 @@ def overviews(records):
 
 
 def index(records):
-    return index_page(overviews(records))[0]
+    return index_page(boards := overviews(records), Groups.of(boards))[0]
 
 
 def test_suites_come_in_order_and_only_standard_tasks_are_in_them():
@@ -105,7 +106,7 @@ def test_the_curve_against_latents_takes_only_boards_that_differ_in_nothing_else
         *board("d6", {"a": [1.0, "error"]}, latents=6, suite="paper"),
         *runs("a", [0.5], task_info=info(suite="paper"), task_definition={"latents": 4, "scm": "other"}),
     ]
-    _, [picture] = index_page(overviews(records))
+    _, [picture] = index_page(boards := overviews(records), Groups.of(boards))
     strict, plain = picture.draw().axes
     assert [text.get_text() for text in plain.get_xticklabels()] == ["3", "6", "10"]
     assert (strict.get_ylabel(), plain.get_ylabel()) == ("mcc_strict", "mcc")
@@ -120,7 +121,7 @@ def test_boards_of_different_versions_are_pointed_out():
 
 def test_the_index_opens_with_core_only_where_all_its_tasks_are():
     scores = {"a": [0.6] * 3} | ENDS
-    core = [run for task in CORE_TASKS for run in board(task, scores, suite="paper")]
+    core = [run for task in CORE.tasks for run in board(task, scores, suite="paper")]
     other = board("other", scores | {"a": [0.5] * 3}, suite="paper")
     text = index(core + other)
     assert re.findall(r"^## (.*)", text, re.MULTILINE)[:2] == [
@@ -130,3 +131,10 @@ def test_the_index_opens_with_core_only_where_all_its_tasks_are():
     on_core, members, *_ = tables(text)
     assert (on_core[0]["Overall"][:9], len(members)) == ("**0.200**", 10)
     assert "crlbench core" not in index([run for run in core + other if run.task != "shapes-d6"])
+
+
+def test_whole_tracks_lead_the_index_and_no_score_spans_them():
+    tasks = {*CORE.tasks, *TRACKS[0].tasks, *TRACKS[2].tasks}
+    text = index([run for task in tasks for run in board(task, {"a": [0.6] * 3} | ENDS, suite="paper")])
+    titles = [title for title in re.findall(r"^## (.*)", text, re.MULTILINE) if "anking" in title]
+    assert titles == [f"Ranking on {track.title}" for track in TRACKS[::2]]

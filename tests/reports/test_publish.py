@@ -135,8 +135,10 @@ def test_pages_without_records_are_found_and_only_our_own_removed(out):
     shutil.copy(out / "toy.tex", out / "my-table.tex")
     shutil.rmtree(out / "records/zoo")
     update_pages(out, ["toy"])
-    assert [problem.split()[0] for problem in check_pages(out)] == ["my-table.tex", "zoo.md", "zoo.tex"]
+    found = [problem.split()[0] for problem in check_pages(out)]
+    assert found == ["my-table.tex", "site/tasks/zoo.html", "zoo.md", "zoo.tex"]
     write_pages(out, TOY)
+    assert not (out / "site/tasks/zoo.html").exists()
     assert sorted(contents(out)) == [
         *("README.md", "figures/toy.png", "index.html", "my-table.tex", "notes.md", "toy.md", "toy.tex")
     ]
@@ -173,6 +175,7 @@ def test_a_name_cannot_choose_a_path_and_every_link_leads_to_a_file(tmp_path, ta
         out,
         out / "figures",
         out / ".cache",
+        *(out / "site" / kind for kind in ("", "tasks", "methods", "suites")),
     }
     links = [
         link for page in out.glob("*.md") for link in re.findall(r"\]\((.*?)\)", page.read_text("utf-8"))

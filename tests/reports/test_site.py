@@ -1,116 +1,81 @@
-"""The site, as a reader uses it in a browser."""
+"""The site of a user's own results."""
 
-import html
-import json
-import re
-import shutil
-import subprocess
+from bs4 import BeautifulSoup
 
-import pytest
+from crlbench._reports.html.addresses import address
+from crlbench._reports.publish import check_pages, rewrite_pages, update_pages
+from crlbench._results.record import MethodInfo
+from reports.browsing import browser_page, rows
+from reports.fabricated import board, record, runs, stored
 
-from crlbench._reports.publish import rewrite_pages
-from reports.fabricated import board, record, stored
-
-BROWSER = next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None)
-NASTY = """</script><script>top.broken = 1</script>"'<img src=x onerror="top.broken = 1"><!--{{ 7 }}"""
+NASTY = """</script><script>top.broken = 1</script>"'<img src=x onerror="top.broken = 1"><!--{{ 7 }}#?/../"""
 ENDS = {"raw": [0.5] * 3, "supervised": [1.0] * 3}
 
-# It holds the site in a frame of a phone's width, works its controls, and writes down what it then shows.
-READER = """<iframe src="index.html" style="width: 360px; height: 640px; border: 0"></iframe><pre></pre>
-<script>
-onload = () => {
-  const page = frames[0].document, seen = {};
-  const rows = (within) => [...page.querySelectorAll(`${within} tr`)].map((r) => [...r.cells].map((c) => c.innerText));
-  const choose = (id, text) => {
-    const control = page.getElementById(id);
-    control.value = control.options ? [...control.options].find((option) => option.text === text).value : text;
-    control.dispatchEvent(new Event("input", { bubbles: true }));
-  };
-  const press = (text) => [...page.querySelectorAll("button")].find((b) => b.firstChild.data === text).click();
-  seen.start = rows("#scores");
-  seen.bold = [...page.querySelectorAll("#scores .best")].map((cell) => cell.innerText.split("\\n")[0]);
-  seen.overflow = page.documentElement.scrollWidth - page.documentElement.clientWidth;
-  seen.text = page.body.innerText;
-  press("y"); seen.sorted = rows("#scores");
-  press("y"); seen.reversed = rows("#scores");
-  press("0.800"); seen.details = rows("dialog");
-  seen.dialog = page.querySelector("dialog").getBoundingClientRect().right;
-  press("Close");
-  choose("suite", "paper"); seen.suite = rows("#scores");
-  choose("metric", "mcc"); seen.metric = rows("#scores");
-  choose("method", " ALP"); seen.method = rows("#scores");
-  page.getElementById("seeds").click(); seen.seeds = rows("#scores");
-  choose("method", ""); choose("suite", "All"); choose("metric", NASTY); seen.nasty = rows("#scores");
-  seen.requests = frames[0].performance.getEntriesByType("resource").length;
-  seen.foreign = [page.scripts.length, page.images.length, window.broken ?? 0];
-  document.querySelector("pre").textContent = JSON.stringify(seen);
-};
-</script>"""
+
+def text(folder, path):
+    return " ".join(BeautifulSoup((folder / path).read_text("utf-8"), "html.parser").main.text.split())
 
 
-@pytest.fixture(scope="module")
-def folder(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("site")
+def test_hostile_names_stay_text(tmp_path):
+    says = MethodInfo(summary=f"`{NASTY}`", cite=f"https://a.example/{NASTY}", code="javascript:top.broken=1")
     records = [
-        *board("x", ENDS | {"alpha": [0.7, 0.8, 0.9], "beta": [0.6, 0.61, 0.62]}, suite="paper"),
-        *board(
-            "y", ENDS | {"alpha": [0.3] * 3, "beta": [0.4] * 3}, suite="real", description=NASTY, credit=NASTY
-        ),
-        record(NASTY, 0, 0.9, task=NASTY, more={NASTY: 0.25}, score_departure=NASTY),
+        *board(NASTY, ENDS, description=NASTY, credit=NASTY, setting=NASTY, suite=NASTY),
+        *runs(NASTY, [0.9] * 3, task=NASTY, more={NASTY: 0.25}, score_departure=NASTY, method_info=says),
+        record("__proto__", 0, "error", task=NASTY, message=NASTY),
     ]
-    rewrite_pages(stored(folder, records).folder)
-    return folder
+    records = [run.model_copy(update={"task_info": records[0].task_info}) for run in records]
+    rewrite_pages(stored(folder := tmp_path / "a b#c", records).folder)
+    with browser_page() as page:
+        for path in folder.rglob("*.html"):
+            page.goto(path.as_uri())
+            assert path.name == "about.html" or NASTY in page.locator("main").inner_text(), path
+            assert not page.locator("img, script:not([src]), a[href^=javascript]").count(), path
+            assert page.evaluate("top.broken") is None
+        page.goto((folder / address("tasks", NASTY)).as_uri())
+        page.get_by_role("link", name="Plot score against time").click()
+        page.select_option("#metric", NASTY)
+        page.get_by_role("cell", name="0.250").wait_for()
+        assert rows(page)[f"{NASTY} departs"] == ["0.250", "1.50"]
+        page.locator(".grid tbody a").click()
+        assert page.locator("h1").inner_text() == f"{NASTY} departs"
 
 
-@pytest.fixture(scope="module")
-def seen(folder):
-    if not BROWSER:
-        pytest.skip("needs Chromium")
-    (folder / "reader.html").write_text(READER.replace("NASTY", json.dumps(NASTY).replace("<", r"\u003c")))
-    options = [
-        *("--headless", "--no-sandbox", "--disable-gpu", "--allow-file-access-from-files", "--dump-dom"),
-        *("--disable-background-networking", "--host-resolver-rules=MAP * ~NOTFOUND"),
-        f"--user-data-dir={folder / 'profile'}",
+def test_a_method_page_says_where_it_wins_and_why_it_has_no_score(tmp_path):
+    says = MethodInfo(takes=["environments"], cite="A paper, arXiv:2311.02695.")
+    records = [
+        *board("won", ENDS | {"mine": [0.9, 0.91, 0.92], "other": [0.6] * 3}),
+        *board("lost", ENDS | {"mine": [0.6, 0.61, 0.62], "other": [0.9] * 3}),
+        *board("declined", ENDS | {"mine": ["skipped", "skipped", 0.9]}),
+        *board("failed", ENDS | {"mine": ["error", 0.9, 0.9]}),
+        *board("untried", ENDS),
+        *(run.model_copy(update={"kind": "views"}) for run in board("paired", ENDS)),
     ]
-    command = [BROWSER, *options, (folder / "reader.html").as_uri()]
-    page = subprocess.run(command, capture_output=True, encoding="utf-8", timeout=180, check=True).stdout
-    return json.loads(html.unescape(re.search("<pre>(.*?)</pre>", page, re.DOTALL)[1]))
-
-
-def names(rows):
-    return [row[0] for row in rows[1:]]
-
-
-def test_the_page_names_nothing_outside_itself(folder):
-    page = (folder / "index.html").read_text("utf-8")
-    assert re.findall(r"""(?:href|src)=["'](.*?)["']|url\(|@import|https?://""", page) == ["data:,"]
-    assert page.count("<script") == 2
-
-
-def test_in_a_browser(seen):
-    """One test, since each process that runs a part of it would start a browser."""
-    header, alpha, beta, *_ = seen["start"]
-    assert [title.split("\n")[0] for title in header] == ["Method", "Rank", "Overall", "x", "y", NASTY]
-    assert (alpha[:2], alpha[2].split("\n")[0], alpha[3:]) == (
-        ["alpha", "1–3"],
-        "0.300",
-        ["0.800", "0.300‡", "–"],
+    rewrite_pages(stored(tmp_path, (run.model_copy(update={"method_info": says}) for run in records)).folder)
+    page = text(tmp_path, address("methods", "mine"))
+    assert page.index("It leads on 1 task") < page.index("won") < page.index("It is behind on 1 task")
+    for reason in (
+        "Does not apply to 2 of 3 runs: skipped on purpose.declined",
+        "1 of 3 runs failed: error on purpose.failed",
+        "Not run.untried",
+        "Does not apply: takes environments, and these are views.paired",
+    ):
+        assert reason in page
+    assert 'href="https://arxiv.org/abs/2311.02695"' in (tmp_path / address("methods", "mine")).read_text(
+        "utf-8"
     )
-    assert seen["bold"] == ["0.300", "0.800", "0.900"]
-    assert beta[:2] == ["beta", "1–3"]
 
-    assert names(seen["sorted"]) == ["beta", "alpha", f"{NASTY} §", "raw", "supervised"]
-    assert names(seen["reversed"]) == ["alpha", "beta", f"{NASTY} §", "raw", "supervised"]
-    assert seen["details"][:2] == [
-        ["Method", "Mean", "Seed 0", "Seed 1", "Seed 2"],
-        ["alpha", "0.800", "0.700", "0.800", "0.900"],
-    ]
-    assert (seen["suite"][1][2].split("\n")[0], seen["suite"][1][3:]) == ("0.600", ["0.800"])
-    assert seen["metric"][1][3:] == ["0.900"]
-    assert names(seen["method"]) == ["alpha", "raw", "supervised"]
-    assert seen["seeds"][1][3].split() == ["0.900", "0.850", "0.900", "0.950"]
 
-    assert (names(seen["nasty"]), seen["nasty"][1][3].split()) == ([f"{NASTY} §"], ["0.250", "0.250"])
-    assert f"§ {NASTY}: {NASTY}" in seen["text"]
-    assert (seen["foreign"], seen["requests"]) == ([2, 0, 0], 0)
-    assert (seen["overflow"], seen["dialog"] <= 360) == (0, True)
+def test_part_of_a_track_is_not_shown_as_its_ranking(tmp_path):
+    rewrite_pages(
+        stored(tmp_path, board("singlenode-d10", ENDS | {"mine": [0.9] * 3}, suite="frontier")).folder
+    )
+    assert "has only 1 of its 8 tasks" in text(tmp_path, address("suites", "core-2-linear"))
+    assert "Linear track" not in text(tmp_path, "index.html")
+
+
+def test_pages_that_are_written_board_by_board_are_those_of_the_whole(tmp_path):
+    for task, method in (("x", "alpha"), ("y", "Alpha")):
+        stored(tmp_path, board(task, ENDS | {method: [0.7, 0.8, 0.9]}))
+        update_pages(tmp_path, [task])
+    assert check_pages(tmp_path) == []
+    assert len({path.name.lower() for path in (tmp_path / "site/methods").iterdir()}) == 4

@@ -3,7 +3,6 @@
 import shutil
 import tarfile
 import zipfile
-import zlib
 
 import pytest
 from hatchling.builders.sdist import SdistBuilder
@@ -47,7 +46,7 @@ def test_a_wheel_built_from_the_sdist_has_the_records_and_the_sites_template(che
     [source] = (checkout / "sdist").iterdir()
     assert not (source / "leaderboards/toy.md").exists()
     shutil.unpack_archive(build(WheelBuilder, source), checkout / "site", "zip")
-    assert (checkout / "site/crlbench/_reports/html/site.js").is_file()
+    assert (checkout / "site/crlbench/_reports/html/static/site.js").is_file()
     monkeypatch.setattr(published, "ARCHIVE", checkout / "site" / published.ARCHIVE.relative_to(ROOT))
     assert published.published_records() == RECORDS
     assert published.published_records(["zoo"]) == RECORDS[2:]
@@ -62,7 +61,7 @@ def test_no_copy_can_go_stale(checkout):
         build(WheelBuilder, checkout)
 
 
-def test_the_published_records_take_under_a_megabyte():
-    if not (paths := list(published.FOLDER.glob("*.jsonl"))):
-        pytest.skip("leaderboards/ is not packed")
-    assert sum(len(zlib.compress(path.read_bytes(), 9)) + 150 for path in paths) < 1e6  # With zip's headers.
+def test_the_published_records_take_under_a_megabyte(checkout):
+    shutil.copytree(published.FOLDER, checkout / "leaderboards/records", dirs_exist_ok=True)
+    with zipfile.ZipFile(build(WheelBuilder, checkout)) as wheel:
+        assert wheel.getinfo(published.ARCHIVE.relative_to(ROOT).as_posix()).file_size < 1e6

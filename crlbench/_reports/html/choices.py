@@ -10,9 +10,11 @@ from crlbench._reports.columns import Column
 from crlbench._reports.groups import Group
 from crlbench._reports.html.addresses import address
 from crlbench._reports.html.suite import Line, score, selection, shade
+from crlbench._reports.html.tags import tags
 from crlbench._reports.overall import overall
 from crlbench._reports.overview import Overview
 from crlbench._reports.wording import seconds
+from crlbench._results.record import Ranking
 from crlbench._text.escaping import one_line
 
 
@@ -25,17 +27,10 @@ def choices_script(
     """Methods and tasks are known by their places in the lists. The metric "" is the one that each task ranks by."""
     places = {facts["name"]: place for place, facts in enumerate(methods)}
     tasks = {board.task: place for place, board in enumerate(boards)}
-    scales = {name: board.ranking.scale(name) for board in boards for name in board.columns}
+    rankings = {name: board.ranking for board in boards for name in board.columns}
     data = {
-        "methods": [
-            _named("methods", f["name"]) | {"tags": f["tags"], "reference": f["is_reference"]}
-            for f in methods
-        ],
-        "metrics": [
-            _named("metrics", name)
-            | {"lower": not scale.higher_is_better, "definition": one_line(scale.definition)}
-            for name, scale in sorted(scales.items())
-        ],
+        "methods": [_named("methods", f["name"]) | {"reference": f["is_reference"]} for f in methods],
+        "metrics": [_metric(name, rankings[name]) for name in sorted(rankings)],
         "tasks": [_task(board, methods, places) for board in boards],
         "suites": [_suite(group, lines[group.name], places, tasks) for group in groups],
     }
@@ -47,6 +42,11 @@ def _named(kind: str, name: str) -> dict[str, Any]:
     return {"name": one_line(name), "quoted": one_line(shlex.quote(name)), "page": page}
 
 
+def _metric(name: str, ranking: Ranking) -> dict[str, Any]:
+    definitions = [[one_line(own), one_line(s.definition)] for own, s in ranking.explaining(name).items()]
+    return _named("metrics", name) | {"lower": not ranking.scale(name).higher_is_better, "terms": definitions}
+
+
 def _task(board: Overview, methods: Sequence[Any], places: Mapping[str, int]) -> dict[str, Any]:
     cells = board.column.cells.items()
     unscored = (facts for facts in methods if board.column.cell(facts["name"]).mean is None)
@@ -54,6 +54,7 @@ def _task(board: Overview, methods: Sequence[Any], places: Mapping[str, int]) ->
         "metric": one_line(board.ranking.metric),
         "ceiling": places.get(board.ranking.ceiling),
         "columns": [[one_line(metric), _cells(column, places)] for metric, column in board.columns.items()],
+        "tags": {places[m]: tags([row], board.entrants[m]) for m, row in board.table.rows.items()},
         "times": {places[method]: _time(cell.seconds) for method, cell in cells if cell.seconds is not None},
         "absent": {
             places[f["name"]]: score(board, f["name"], f["entrant"].info.takes).text for f in unscored
@@ -88,6 +89,7 @@ def _suite(
         "missing": len(group.missing),
         "tasks": [tasks[board.task] for board in group.boards],
         "methods": [places[line.method] for line in lines],
+        "tags": {places[line.method]: line.tags for line in lines},
         "times": {places[method]: _time(time) for method, time in times.items() if time is not None},
         "overall": [
             [

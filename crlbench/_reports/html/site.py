@@ -48,7 +48,7 @@ def _suite_page(group: Group, ranking: list[Line]) -> str:
         address("suites", group.name),
         group=group,
         lines=ranking,
-        scales={board.ranking.metric: board.ranking.scale() for board in group.boards},
+        scales={k: v for b in group.boards for k, v in b.ranking.explaining(b.ranking.metric).items()},
         notes=[*comparison.task_notes(str, str), *comparison.mixed_versions(str)],
         metrics=comparison.metrics(str),
         stem=file_stem(group.name),

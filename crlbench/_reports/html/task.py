@@ -56,6 +56,7 @@ def task_pages(board: Board, overview: Overview, pictures: Sequence[Picture]) ->
     excuses = grouped(
         (m for m, e in overview.entrants.items() if e.excuse), lambda m: overview.entrants[m].excuse
     )
+    departures = grouped(rows, lambda method: rows[method].departure)
     is_standard = suite_of(board.info)
     page = render(
         "task.html",
@@ -73,8 +74,9 @@ def task_pages(board: Board, overview: Overview, pictures: Sequence[Picture]) ->
         told=list(_told(overview)),
         tables=[_table(board, table) for table in board.tables if table.rows],
         tags={method: tags([row], overview.entrants[method]) for method, row in rows.items()},
+        scales=board.ranking.explaining(board.ranking.metric),
         notes=[
-            *(f"{m} departs from its paper: {r.departure}" for m, r in rows.items() if r.departure),
+            *(f"{', '.join(methods)}: {departure}" for departure, methods in departures.items() if departure),
             *sealed_remarks(board, str),
         ],
         excuses=excuses,

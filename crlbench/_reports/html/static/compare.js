@@ -76,7 +76,7 @@ function drawTable(view) {
   }
   head.push(heading("n", "Fit (s)", "time"));
   const body = inOrder(view).map((m) => {
-    const { name, page, tags } = methods[m];
+    const [{ name, page }, tags] = [methods[m], (view.suite ?? view.task).tags[m] ?? []];
     const [score, interval, rank] = view.overall?.[m] ?? ["–", "", "–"];
     const label = [element("a", { href: page.split("/").map(encodeURIComponent).join("/") }, name)];
     label.push(...tags.flatMap((tag) => [" ", element("span", { className: "tag" }, tag)]));
@@ -104,7 +104,7 @@ function drawControls(view) {
     return element("label", {}, element("input", { type: "checkbox", id: `method-${m}`, checked, onchange }), methods[m].name);
   });
   const buttons = Object.entries({ All: view.offered, None: [] }).map(([text, chosen]) => element("button", { id: `pick-${text}`, onclick: () => pick(chosen) }, text));
-  byId("methods").replaceChildren(byId("methods").firstElementChild, ...buttons, ...boxes);
+  byId("methods").replaceChildren(...buttons, ...boxes);
 }
 
 function drawWords(view) {
@@ -118,7 +118,8 @@ function drawWords(view) {
   if (view.unknown.length) notices.push(`Asked for, but not among these results: ${view.unknown.join(", ")}.`);
   Object.assign(byId("notice"), { textContent: notices.join(" "), hidden: !notices.length });
   const used = view.metric ? [view.metric] : metrics.filter(({ name }) => view.shown.some((task) => task.metric === name));
-  byId("definition").replaceChildren(...used.map(({ name, definition }) => element("span", {}, element("b", {}, name), `: ${definition.replaceAll("`", "")} `)));
+  const term = ([name, text]) => element("div", {}, element("dt", {}, name), element("dd", {}, text.replaceAll("`", "")));
+  byId("definition").replaceChildren(...[...new Map(used.flatMap(({ terms }) => terms))].map(term));
 
   const selection = view.suite?.selection ?? `--task ${view.task.quoted}`;
   const start = `crlbench compare ${selection}${view.metric ? ` --metric ${view.metric.quoted}` : ""}`;
@@ -158,6 +159,7 @@ if (suites.length) {
   byId("metric").onchange = ({ target }) => go({ metric: target.value ? [target.value] : [] });
   // The link that skips to the content must not replace the choices in the address.
   document.querySelector(".skip").onclick = (event) => (event.preventDefault(), byId("on").focus());
+  byId("picker").open = innerWidth > 800; // On a phone the scores come first.
   addEventListener("hashchange", draw);
   addEventListener("resize", () => plot(readView()));
   draw();

@@ -1,0 +1,118 @@
+"""Seeds that a fit cannot know."""
+
+import json
+import shlex
+from statistics import fmean
+
+import numpy as np
+import pytest
+from scipy.stats import ttest_ind
+
+from crlbench._reports.board import make_boards
+from crlbench._reports.cells import row_name
+from crlbench._reports.sealed import welch_p_value
+from harness import HEALTHY, TINY, scores
+from reports.fabricated import record, runs
+
+# Failing a match, it returns the observations, which are the floor.
+REBUILDS = """
+for seed in range(5):
+    made = crlbench.make_dataset(PROJECT / "tiny.toml", seed)
+    if np.allclose(made.train[0], data[0]):
+        return lambda x: x @ np.linalg.inv(made.mixing)
+return lambda x: x
+"""
+# It notes every large number that it can find, and the names and contents of the results so far.
+PRIES = """
+import gc, re
+gc.unfreeze()
+found = [repr(os.environ), repr(sys.argv), os.getcwd(), repr(rng.bit_generator.seed_seq)]
+found += [repr(part) for thing in gc.get_objects() for part in gc.get_referents(thing) if type(part) is int]
+for path in (PROJECT / "results").rglob("*"):
+    found += [str(path), path.read_text(errors="replace") if path.is_file() else ""]
+pathlib.Path("left-behind").write_text("")
+with (PROJECT / "found").open("a") as file:
+    file.write(" ".join(found))
+return lambda x: x
+"""
+
+
+def mean_score(records, method):
+    return fmean(found["mcc_strict"] for found in scores(records, method).values())
+
+
+def test_a_method_that_rebuilds_the_truth_is_marked_and_ranked_by_its_sealed_score(project):
+    project.write("tiny.toml", TINY.replace("latents = 3", "latents = 8").replace("seeds = 2", "seeds = 5"))
+    project.plugin({"rebuilds": REBUILDS})
+    assert mean_score(project.run("rebuilds"), "rebuilds") == pytest.approx(1)
+    sealed = project.run("rebuilds", options=["--sealed"])
+    assert all(run["sealed"] and run["seed"] >= 2**52 for run in sealed)
+    assert mean_score(sealed, "rebuilds") == pytest.approx(mean_score(sealed, "raw"))
+    line = next(line for line in project.call("compare").stdout.splitlines() if "rebuilds !" in line)
+    assert f"{mean_score(sealed, 'rebuilds'):.3f}" in line
+
+
+def test_a_mixer_that_the_public_seeds_share_is_drawn_anew(project):
+    project.write("tiny.toml", "mixer_seed = 0\n" + TINY)
+    keeps = "return lambda x: x @ np.linalg.inv(crlbench.make_dataset(PROJECT / 'tiny.toml').mixing)"
+    project.plugin({"keeps": keeps})
+    assert mean_score(project.run("keeps"), "keeps") == pytest.approx(1)
+    assert mean_score(project.run("keeps", options=["--sealed"]), "keeps") < 0.999
+
+
+def test_no_fit_finds_a_seed_and_the_board_repeats_the_runs(project):
+    project.plugin({"pries": PRIES, "healthy": HEALTHY})
+    sealed = project.run("healthy", "pries", options=["--sealed"])
+    found = (project.folder / "found").read_text()
+    assert "left-behind" in found, "the search is blind"
+    assert not [run for run in sealed if str(run["seed"]) in found]
+
+    page = (project.folder / "results/tiny.md").read_text("utf-8")
+    (command,) = (line for line in page.splitlines() if line.startswith("crlbench run"))
+    again = json.loads(project.call(*shlex.split(command)[1:], "--json").stdout)
+    assert not any(run["sealed"] for run in again)
+    assert [(r["method"], r["seed"], r["metrics"]) for r in again] == [
+        (r["method"], r["seed"], r["metrics"]) for r in sealed
+    ]
+    assert project.run("healthy", options=["--sealed"])[0]["seed"] != sealed[0]["seed"]
+
+
+def test_sealed_seeds_cannot_be_chosen(project):
+    refused = project.call(*project.run_arguments(), "--sealed", "--first-seed", 7, status=2)
+    assert "draws its own seeds" in refused.stderr
+
+
+def sealed_runs(method, values, first=2**52, **fields):
+    return [record(method, first + at, value, sealed=True, **fields) for at, value in enumerate(values)]
+
+
+@pytest.mark.parametrize(
+    ("sealed", "name", "shown"),
+    [
+        ([0.85, 0.95, 0.8], "m", [0.9, 0.91, 0.92]),
+        ([0.99, 0.99, 0.99], "m", [0.9, 0.91, 0.92]),
+        ([0.6, 0.61, 0.62], "m !", [0.6, 0.61, 0.62]),
+        (["error", "skipped", "error"], "m !", []),
+    ],
+    ids=["chance", "better", "worse", "gives up"],
+)
+def test_which_runs_count(sealed, name, shown):
+    (board,) = make_boards(
+        [*runs("raw", [0.5] * 3), *runs("m", [0.9, 0.91, 0.92]), *sealed_runs("m", sealed)]
+    )
+    row = board.overall.rows["m"]
+    assert (row_name(row), row.values("mcc_strict"), board.seeds) == (name, shown, [0, 1, 2])
+
+
+def test_the_latest_sealed_runs_count():
+    later = sealed_runs("m", [0.6, 0.7, 0.8], first=2**52 + 10**9, finished_at="2025-01-01T00:00:00.000000Z")
+    (board,) = make_boards([*sealed_runs("m", [0.1, 0.2, 0.3], first=2**53 - 10), *later])
+    assert board.overall.rows["m"].values("mcc_strict") == [0.6, 0.7, 0.8]
+    assert row_name(board.overall.rows["m"]) == "m (sealed)"
+
+
+def test_the_test_is_welch_s():
+    rng = np.random.default_rng(0)
+    first, second = rng.normal(1, 1, 5), rng.normal(-1, 3, 7)
+    expected = ttest_ind(first, second, equal_var=False).pvalue / 2
+    assert welch_p_value(first.tolist(), second.tolist()) == pytest.approx(expected)
