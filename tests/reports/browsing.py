@@ -26,7 +26,7 @@ def browser_page():
         page.on("request", lambda r: r.url.startswith(("file:", "data:")) or faults.append(r.url))
         yield page
         browser.close()
-    assert not faults
+    assert not faults, faults
 
 
 def rows(page, table=".grid"):
@@ -40,5 +40,7 @@ def rows(page, table=".grid"):
 def serious_findings(page):
     from axe_playwright_python.sync_playwright import Axe
 
-    found = Axe().run(page).response["violations"]
+    page.evaluate(Axe().axe_script)
+    # To preload, it would fetch the style sheet, which a page from a file may not.
+    found = page.evaluate("axe.run({resultTypes: ['violations'], preload: false})")["violations"]
     return [(v["id"], v["nodes"][0]["html"]) for v in found if v["impact"] in ("serious", "critical")]

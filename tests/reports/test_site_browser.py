@@ -81,7 +81,7 @@ def test_reading_a_ranking():
 
         page.set_viewport_size(PHONE)
         page.locator(".hint").first.wait_for()
-        frame.evaluate("e => (e.scrollLeft = 120)")
+        frame.evaluate("e => { e.scrollIntoView(); e.scrollLeft = 120 }")
         assert page.locator(".grid tbody th a").first.evaluate(IN_VIEW)
         assert page.locator(".grid tbody th").first.evaluate(
             "e => !getComputedStyle(e).background.includes('rgba')"

@@ -132,7 +132,9 @@ def check_lists_of_tasks(scores):
                 assert all(map(shows, (cells["Floor"], cells["Ceiling"]), scores.ends(task)))
                 whose = {"Score": title(page)}
                 whose |= {
-                    k: cells[v].a.text for k, v in (("Best", "Leader"), ("Best other", "By")) if k in cells
+                    k: cells[v].a.text
+                    for k, v in (("Best", "Leader"), ("Best other", "By"))
+                    if k in cells and cells[v].a
                 }
                 assert all(shows(cells[k], scores.mean(task, m)) for k, m in whose.items() if k in cells)
                 checked += 1

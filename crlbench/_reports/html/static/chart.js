@@ -1,7 +1,7 @@
 // Score against time, as SVG. A point has a name, a score, seconds, and whether it is scored on every task.
 "use strict";
 
-function drawChart(holder, points, title) {
+function drawChart(holder, points, title, isLowerBetter) {
   if (!points.length) return holder.replaceChildren("No chosen method has both a score and a time here.");
   const svg = (tag, attributes, ...children) => {
     const made = document.createElementNS("http://www.w3.org/2000/svg", tag);
@@ -17,7 +17,7 @@ function drawChart(holder, points, title) {
   const scores = points.map((point) => point.score);
   const [low, high] = [Math.min(0, ...scores), Math.max(1, ...scores)];
   const across = (exponent) => left + ((exponent - first) / (last - first)) * (right - left);
-  const up = (score) => bottom - ((score - low) / (high - low)) * (bottom - top);
+  const up = (score) => bottom - ((isLowerBetter ? high - score : score - low) / (high - low)) * (bottom - top);
 
   const chart = svg("svg", { viewBox: `0 0 ${width} ${height}`, role: "img", "aria-label": `${title} against time` });
   const caption = (x, y, anchor, text) => svg("text", { x, y, "text-anchor": anchor, class: "axis" }, text);

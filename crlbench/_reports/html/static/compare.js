@@ -137,8 +137,8 @@ function plot(view) {
     seconds: view.times[m][1],
     whole: view.columns.every((column) => column?.[m]),
   }));
-  const title = view.task ? (view.metric?.name ?? view.task.metric) + (isLower(view, view.task) ? " (lower is better)" : "") : "Overall";
-  drawChart(byId("chart"), points, title);
+  const title = view.task ? (view.metric?.name ?? view.task.metric) : "Overall";
+  drawChart(byId("chart"), points, title, Boolean(view.task) && isLower(view, view.task));
 }
 
 function draw() {
