@@ -77,7 +77,9 @@ def _frame(result: Comparison) -> "pd.DataFrame":
     import pandas as pd
 
     header, *rows = result.numbers()
-    frame = pd.DataFrame(rows, columns=header).astype(dict.fromkeys(header[1:], float) | {"rank": "Int64"})
+    frame = pd.DataFrame(rows, columns=header).astype(
+        dict.fromkeys(header[1 : header.index("rank")], float) | {"rank": "Int64"}
+    )
     intervals = {result.labels[method]: own.interval for method, own in result.overall.items()}
     frame.attrs = {
         "intervals": intervals,
@@ -206,14 +208,21 @@ def _joined(
     """
     if not (board := own or theirs):
         return None, ["Nothing has been run"]
-    mine, extra = (
-        [run for run in side.records if not methods or run.method in methods or run.is_reference]
+    all_mine, all_theirs = (
+        [run for run in side.stored if not methods or run.method in methods or run.is_reference]
         if side
         else []
         for side in (own, theirs)
     )
-    # The references of sealed seeds give way, since the published rows are of the public ones.
-    tried = {run.method for run in mine if not run.retry and not (run.sealed and run.is_reference)}
+    mine, extra = ([run for run in side if not run.sealed] for side in (all_mine, all_theirs))
+    # Sealed runs of the very code that was published are checked against its public runs.
+    same = {(run.method, run.source_hash) for run in extra}
+    tried = {run.method for run in mine if not run.retry}
+    tried |= {
+        r.method
+        for r in all_mine
+        if r.sealed and not r.is_reference and (r.method, r.source_hash) not in same
+    }
     extra, remark = [run for run in extra if run.method not in tried], ""
     if extra and (reason := _mismatch(extra, own, metric or board.ranking.metric, catalogue)):
         extra, remark = [], f"The published rows are missing, since {reason}"
@@ -225,7 +234,12 @@ def _joined(
         replaced = {run.method for run in extra}
         mine = [run for run in mine if run.key[2:] in shared and run.method not in replaced]
         extra = [run for run in extra if run.key[2:] in shared]
-    records = sorted([*mine, *extra], key=lambda run: run.key)
+    taken = {run.method for run in extra}
+    sealed = [run for run in all_mine if run.sealed]
+    sealed += [
+        run for run in all_theirs if run.sealed and taken and (run.method in taken or run.is_reference)
+    ]
+    records = sorted({run.key: run for run in (*mine, *extra, *sealed)}.values(), key=lambda run: run.key)
     left_out = [pair for pair in board.left_out if not methods or pair[0].method in methods]
     remarks = [remark] if remark else []
     if untold := sorted(
@@ -234,13 +248,14 @@ def _joined(
         remarks.append(
             f"The published runs of {', '.join(untold)} lacked the side information that they look for"
         )
+    # A verdict stands, though fewer seeds may be shown here.
+    resealed = {run.method for run in all_mine if run.sealed}
+    sides = (own, {run.method for run in mine}), (theirs, taken - resealed)
     checks = {
-        run.method: side.checks[run.method]
-        for side, runs in ((own, mine), (theirs, extra))
-        for run in runs
-        if side and run.method in side.checks
+        m: check for side, used in sides if side for m, check in side.settled.checks.items() if m in used
     }
-    return replace(board, records=records, left_out=left_out, checks=checks) if records else None, remarks
+    joined = replace(board, stored=records, left_out=left_out, known_checks=checks)
+    return joined if joined.records else None, remarks
 
 
 def _mismatch(published: list[Record], own: Board | None, metric: str, catalogue: Catalogue) -> str | None:

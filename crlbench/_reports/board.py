@@ -9,7 +9,7 @@ from functools import cached_property
 from typing import Any, TypeVar
 
 from crlbench._reports.ranking import Notation, Standing, mean, standings
-from crlbench._reports.sealed import SealedCheck, settle
+from crlbench._reports.sealed import SealedCheck, Settled, settle
 from crlbench._results.record import Ranking, Record, TaskInfo
 from crlbench._results.selection import current
 
@@ -38,6 +38,9 @@ class Row:
     inputs: list[str]  # The other files that it read, but for code.
     is_reference: bool = field(repr=False)
     sealed: SealedCheck | None = field(repr=False)
+    own_floor: dict[str, dict[int, float]] | None = field(
+        repr=False
+    )  # If its scores are sealed, raw's there.
 
     def values(self, metric: str) -> list[float]:
         return list(self.scores.get(metric, {}).values())
@@ -56,21 +59,23 @@ class Table:
 
 @dataclass(frozen=True)
 class Board:
-    """One task's current records.
-
-    Attributes:
-        records: Those that it shows, by key. Where a method's sealed runs count, they have the public seeds' numbers.
-        sealed: The runs on sealed seeds, as they are stored.
-        checks: By method, how those compare with the public ones.
-    """
+    """One task's current runs, on public and sealed seeds, sorted by key; and those left out."""
 
     task: str
     newest: Record
     ranking: Ranking
-    records: Sequence[Record]
+    stored: Sequence[Record]
     left_out: Sequence[tuple[Record, str]]
-    sealed: Sequence[Record]
-    checks: Mapping[str, SealedCheck]
+    known_checks: Mapping[str, SealedCheck] = field(default_factory=dict)
+
+    @cached_property
+    def settled(self) -> Settled:
+        return settle(self.stored, self.ranking, self.known_checks)
+
+    @property
+    def records(self) -> Sequence[Record]:
+        """Those that it shows."""
+        return self.settled.shown
 
     @property
     def info(self) -> TaskInfo:
@@ -136,15 +141,15 @@ class Board:
             for name in [ranks_by, *sorted(present, key=_metric_order)]
         }
         scores = {method: row.scores.get(ranks_by, {}) for method, row in rows.items()}
-        order = standings(scores, len(self.seeds), notations[ranks_by], self.references)
+        order = standings(
+            scores, len(self.seeds), notations[ranks_by], self.references, own_floors(rows, ranks_by)
+        )
         return Table(point, {method: rows[method] for method in order}, order, notations, skipped)
 
     def _row(self, runs: Sequence[Record], points: int) -> Row:
         ok = [run for run in runs if run.status == "ok"]
-        scores: dict[str, dict[int, float]] = {}
-        for seed, group in grouped(ok, lambda run: run.seed).items():
-            for metric, value in (group[0].metrics if points == 1 else _over_points(group, points)).items():
-                scores.setdefault(metric, {})[seed] = value
+        scores, floor = _by_metric(ok, points), self.settled.floors.get(runs[0].method)
+        at = {run.key[2] for run in runs}
         times = [run.fit_seconds for run in ok if run.fit_seconds is not None]
         return Row(
             method=runs[0].method,
@@ -162,7 +167,8 @@ class Board:
             told=sorted({name for run in ok for name, told in run.side_information.items() if told}),
             shared_files=sorted({path for run in ok for path in self._shared_files(run)}),
             is_reference=runs[0].is_reference,
-            sealed=self.checks.get(runs[0].method),
+            sealed=self.settled.checks.get(runs[0].method),
+            own_floor=None if floor is None else _by_metric([r for r in floor if r.key[2] in at], points),
             inputs=sorted({path for run in ok for path in run.read_files()}),
         )
 
@@ -181,16 +187,26 @@ class Board:
 def make_boards(records: Iterable[Record]) -> list[Board]:
     """The boards, by name."""
     kept, left_out = current(records)
-    # No command can redo an outdated run on a sealed seed, so no page asks for that.
-    omitted = grouped((pair for pair in left_out if not pair[0].sealed), lambda pair: pair[0].task)
-    boards = []
+    # Sealed seeds are never run again, so an outdated one is named only until the method has newer ones.
+    checked = {run.key[:2] for run in kept if run.sealed}
+    named = (pair for pair in left_out if not (pair[0].sealed and pair[0].key[:2] in checked))
+    omitted, boards = grouped(named, lambda pair: pair[0].task), []
     for task, runs in grouped(kept, lambda record: record.task).items():
         newest = max(runs, key=lambda run: run.finished_at)
-        shown, checks = settle(runs, newest.ranking)
-        sealed = [run for run in runs if run.sealed]
-        if shown:
-            boards.append(Board(task, newest, newest.ranking, shown, omitted.get(task, []), sealed, checks))
-    return boards
+        boards.append(Board(task, newest, newest.ranking, runs, omitted.get(task, [])))
+    return [board for board in boards if board.records]
+
+
+def own_floors(rows: Mapping[str, Row], metric: str) -> dict[str, dict[int, float]]:
+    return {m: row.own_floor.get(metric, {}) for m, row in rows.items() if row.own_floor is not None}
+
+
+def _by_metric(runs: Sequence[Record], points: int) -> dict[str, dict[int, float]]:
+    scores: dict[str, dict[int, float]] = {}
+    for seed, group in grouped(runs, lambda run: run.seed).items():
+        for metric, value in (group[0].metrics if points == 1 else _over_points(group, points)).items():
+            scores.setdefault(metric, {})[seed] = value
+    return scores
 
 
 def _over_points(runs: Sequence[Record], points: int) -> dict[str, float]:

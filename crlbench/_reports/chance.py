@@ -38,10 +38,12 @@ def intervals(columns: Sequence[Column], methods: Sequence[str]) -> dict[str, tu
             for method, cell in column.cells.items()
             if cell.scores
         }
-        gap = np.maximum(means[column.ceiling] - means[FLOOR], 1e-300)
         for index, method in enumerate(methods):
             if method in means:
-                totals[index] += weight * (np.clip(means[method] - means[FLOOR], 0, gap) / gap)
+                own = column.cell(method).own_floor
+                floor = column.notation.sign * np.take(own, picks).mean(axis=0) if own else means[FLOOR]
+                gap = np.maximum(means[column.ceiling] - floor, 1e-300)
+                totals[index] += weight * (np.clip(means[method] - floor, 0, gap) / gap)
     lows = np.quantile(totals / weights, 0.025, axis=1).tolist()
     highs = np.quantile((totals + unseen) / weights, 0.975, axis=1).tolist()
     return dict(zip(methods, zip(lows, highs, strict=True), strict=True))

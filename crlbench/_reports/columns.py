@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from crlbench._reports.board import Board
+from crlbench._reports.board import Board, own_floors
 from crlbench._reports.cells import NOTHING
 from crlbench._reports.ranking import Notation, Standing, mean, standings
 from crlbench._reports.wording import planned_points
@@ -20,6 +20,7 @@ class Cell:
     scores: list[float]  # Then by seed, each the mean over the points.
     standing: Standing
     seconds: float | None = None  # Of a fit, if there is a mean.
+    own_floor: list[float] | None = None  # If the scores are of sealed seeds, raw's on those.
 
 
 _ABSENT = Cell(NOTHING, None, [], Standing())
@@ -39,6 +40,10 @@ class Column:
 
     def cell(self, method: str) -> Cell:
         return self.cells.get(method, _ABSENT)
+
+    def floor(self, method: str) -> list[float]:
+        """The scores of ``raw`` on the method's data."""
+        return self.cell(method).own_floor or self.cell(FLOOR).scores
 
     def merit(self, method: str) -> float | None:
         """The printed mean, signed so that more is better."""
@@ -82,14 +87,24 @@ def make_column(board: Board, metric: str) -> Column:
     notation = table.notations.get(metric) or Notation.suiting(board.ranking.scale(metric), [])
     scores = {method: row.scores.get(metric, {}) for method, row in table.rows.items()}
     ranks = metric == board.ranking.metric
-    order = table.standings if ranks else standings(scores, len(board.seeds), notation, board.references)
+    floors = own_floors(table.rows, metric)
+    order = (
+        table.standings if ranks else standings(scores, len(board.seeds), notation, board.references, floors)
+    )
     cells = {}
     for method, standing in order.items():
         ok, expected = table.rows[method].ok, len(board.seeds) * len(board.points)
         if len(scores[method]) == len(board.seeds):
             values = [scores[method][seed] for seed in board.seeds]
+            own = floors.get(method, {})
+            floor = [own[seed] for seed in board.seeds] if len(own) == len(board.seeds) else None
             cells[method] = Cell(
-                notation.text(centre := mean(values)), centre, values, standing, table.rows[method].seconds
+                notation.text(centre := mean(values)),
+                centre,
+                values,
+                standing,
+                table.rows[method].seconds,
+                floor,
             )
         elif ok < expected == ok + (declined := _declined(board, method)):
             cells[method] = Cell(f"{declined}/{expected} n/a", None, [], Standing())

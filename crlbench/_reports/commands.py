@@ -12,14 +12,26 @@ from crlbench._text.values import format_value
 
 def board_commands(board: Board) -> list[str]:
     """Those of the public runs, and then one for each stretch of sealed seeds."""
-    public = [run for run in board.records if not run.sealed or board.checks[run.method].falls_short]
+    public = [run for run in board.stored if not run.sealed]
+    sealed = [run for run in board.stored if run.sealed and not run.is_reference]
     lines = reproduce(board.info, public) if public else []
-    seeds = sorted({run.seed for run in board.sealed})
-    for _, stretch in groupby(seeds, lambda seed: seed - seeds.index(seed)):
-        own = list(stretch)
-        info = board.info.model_copy(update={"first_seed": own[0]})
-        lines += ["# On seeds that were sealed:"] * (own[0] == seeds[0])
-        lines += reproduce(info, [run for run in board.sealed if run.seed in own])
+    lines += ["# On seeds that were sealed:"] * bool(sealed)
+    for _, stretch in groupby(
+        enumerate(sorted({run.seed for run in sealed})), lambda pair: pair[1] - pair[0]
+    ):
+        seeds = [seed for _, seed in stretch]
+        info = board.info.model_copy(update={"first_seed": seeds[0]})
+        lines += reproduce(info, [run for run in sealed if run.seed in seeds])
+    return lines
+
+
+def redo_commands(board: Board, *, force: bool) -> list[str]:
+    """Those that replace the records which are left out."""
+    outdated = [run for run, _ in board.left_out]
+    public = [run for run in (*board.stored, *outdated) if not run.sealed]
+    lines = reproduce(board.info, public, force=force) if not all(run.sealed for run in outdated) else []
+    if sealed := [run.model_copy(update={"seed": board.seeds[-1]}) for run in outdated if run.sealed]:
+        lines.append(f"{reproduce(board.info, sealed)[0]} --sealed")
     return lines
 
 

@@ -103,7 +103,8 @@ class Comparison:
             [*(cell.text + marks(cell.standing) for cell in cells), *(c.extent for c in self.columns)]
         )
         seeds = {tuple(column.seeds) for column in self.columns if column.cells}
-        sentences = [f"They are of {seed_list(seeds.pop())}."] if len(seeds) == 1 else []
+        has_sealed = any(cell.own_floor for column in self.columns for cell in column.cells.values())
+        sentences = [f"They are of {seed_list(seeds.pop())}."] if len(seeds) == 1 and not has_sealed else []
         sentences += [sentence for sign, sentence in _KEY.items() if sign in shown]
         ceilings = {column.ceiling for column in self.columns}
         for name in filter(self.labels.__contains__, self.references):
@@ -111,7 +112,7 @@ class Comparison:
         return " ".join(sentences)
 
     def numbers(self) -> list[list[Any]]:
-        """A header, and a row for each method."""
+        """A header, and a row for each method. If any scores are of sealed seeds, a last column says which."""
         tasks = [
             f"task.{c.task}" if c.task in ("method", "overall", "rank") else c.task for c in self.columns
         ]
@@ -120,6 +121,9 @@ class Comparison:
             own = self.overall.get(method)
             means = (column.cell(method).mean for column in self.columns)
             lines.append([label, *means, own and own.score, own and own.rank])
+        sealed = [[c.task for c in self.columns if c.cell(method).own_floor] for method in self.labels]
+        for line, tasks in zip(lines, [["sealed_on"], *sealed], strict=True) if any(sealed) else ():
+            line.append(" ".join(tasks))
         return lines
 
     def metrics(self, name: Markup) -> str:

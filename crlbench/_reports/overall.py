@@ -14,7 +14,7 @@ import numpy as np
 from crlbench._contracts.arrays import Array
 from crlbench._reports import chance
 from crlbench._reports.columns import Column, references_of
-from crlbench._results.record import FLOOR
+from crlbench._reports.ranking import mean
 
 _SCORE = (
     "The overall score is the mean over tasks of the share of the gap from raw to the ceiling that a method closes, "
@@ -57,14 +57,14 @@ def explanation(scores: Iterable[Overall]) -> str:
 def share(column: Column, method: str) -> float | None:
     """None where the task has no gap, or the method no score."""
     own = column.cell(method).mean
-    return _share_of(own, column) if own is not None and column.has_gap else None
+    return _share_of(own, column, method) if own is not None and column.has_gap else None
 
 
-def _share_of(score: float, column: Column) -> float:
-    raw, ceiling = column.cell(FLOOR).mean, column.cell(column.ceiling).mean
-    assert raw is not None
+def _share_of(score: float, column: Column, method: str) -> float:
+    raw, ceiling = mean(column.floor(method)), column.cell(column.ceiling).mean
     assert ceiling is not None
-    return min(max((score - raw) / (ceiling - raw), 0.0), 1.0)
+    is_gap = column.notation.sign * (ceiling - raw) > 0  # Sealed seeds may have none.
+    return min(max((score - raw) / (ceiling - raw), 0.0), 1.0) if is_gap else 0.0
 
 
 def overall(
@@ -110,7 +110,7 @@ def _evidence(columns: Sequence[Column], method: str) -> Array:
     if len(columns) >= chance.FEWEST_TO_TEST:
         return np.array([share(column, method) or 0.0 for column in columns])
     by_seed = (
-        [_share_of(score, column) / len(column.seeds) for score in column.cell(method).scores]
+        [_share_of(score, column, method) / len(column.seeds) for score in column.cell(method).scores]
         or [0.0] * len(column.seeds)
         for column in columns
     )

@@ -32,7 +32,7 @@ def _tracks(tracks: dict[str, Comparison], form: str) -> tuple[str, str]:
     for name, comparison in tracks.items():
         header, *lines = comparison.numbers()
         rows += [{"track": name} | dict(zip(header, line, strict=True)) for line in lines]
-    last = ("overall", "rank")
+    last = [key for key in ("overall", "rank", "sealed_on") if any(key in row for row in rows)]
     columns = [*dict.fromkeys(key for row in rows for key in row if key not in last), *last]
     notes = "\n".join(f"{name}:\n{text}" for name, (_, text) in tables.items())
     return as_csv([columns, *([row.get(key) for key in columns] for row in rows)]), notes

@@ -76,12 +76,18 @@ class Standing:
 
 
 def standings(
-    scores: Mapping[str, Scores], seeds: int, notation: Notation, references: Sequence[str]
+    scores: Mapping[str, Scores],
+    seeds: int,
+    notation: Notation,
+    references: Sequence[str],
+    floors: Mapping[str, Scores],
 ) -> dict[str, Standing]:
     """Each method's standing, in the order of the board: the ranked, the unranked, then the references.
 
-    Only the methods that have a score for all the seeds are ranked.
+    Only the methods that have a score for all the seeds are ranked. ``floors`` has, for each method that ran on
+    other data than ``raw``'s row, the scores of ``raw`` on those.
     """
+    floor = {method: floors.get(method, scores.get(FLOOR, {})) for method in scores}
     ranked = [method for method in scores if len(scores[method]) == seeds and method not in references]
     ranked.sort(key=lambda method: (-notation.sign * mean(scores[method].values()), method))
     result: dict[str, Standing] = {}
@@ -89,9 +95,31 @@ def standings(
     for place, method in enumerate([*ranked, *sorted(scores.keys() - {*ranked, *references})], start=1):
         own = scores[method]
         rank = ranks.setdefault(notation.merit(own), place) if method in ranked else None
-        p_value = paired_p_value(_differences(own, scores[ranked[0]])) if rank and rank > 1 else None
-        result[method] = Standing(rank, p_value, *_against_raw(own, scores.get(FLOOR, {}), notation))
+        level = None
+        if rank and rank > 1:
+            best = [scores[ranked[0]][seed] for seed in own]
+            level = p_value([*own.values()], best, same_data=floor[method] == floor[ranked[0]])
+        result[method] = Standing(rank, level, *_against_raw(own, floor[method], notation))
     return result | {method: Standing() for method in references if method in scores}
+
+
+def p_value(first: Sequence[float], second: Sequence[float], *, same_data: bool) -> float | None:
+    if not same_data:
+        return unpaired_p_value(first, second)
+    return paired_p_value([one - other for one, other in zip(first, second, strict=True)])
+
+
+def unpaired_p_value(first: Sequence[float], second: Sequence[float]) -> float | None:
+    """Welch's two-sided t-test, or None if a side has a single score."""
+    if min(len(first), len(second)) < 2:
+        return None
+    squares = [(statistics.variance(side) / len(side), len(side) - 1) for side in (first, second)]
+    if not (total := sum(square for square, _ in squares)):
+        return float(first[0] == second[0])
+    from scipy.special import stdtr
+
+    freedom = 1 / sum((square / total) ** 2 / own for square, own in squares)
+    return float(2 * stdtr(freedom, -abs(mean(first) - mean(second)) / math.sqrt(total)))
 
 
 def paired_p_value(differences: Sequence[float]) -> float | None:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 
+from crlbench._data.streams import FIRST_SEALED
 from crlbench._reports.board import Board, Row, Table, grouped
 from crlbench._reports.cells import (
     AT_HOME,
@@ -27,6 +28,8 @@ def board_remarks(board: Board) -> Iterator[str]:
         yield "This is a variant: its scores are not those of the standard task."
     if board.info.first_seed and (standard := [seed for seed in board.seeds if seed < board.info.seeds]):
         yield f"This is not the standard board, but it shares {seed_list(standard)} with that, so do not tune on it."
+    elif board.info.first_seed >= FIRST_SEALED:
+        yield "These seeds are of the range that sealed runs use, but they were known beforehand."
     elif board.info.first_seed:
         yield "These seeds are for tuning, and are not the standard ones."
     if told := revealed(board.newest.task_definition):
@@ -75,7 +78,9 @@ def sealed_remarks(board: Board, name: Markup) -> Iterator[str]:
     ]
     if scores:
         yield f"Means on sealed seeds, with the public ones in brackets: {', '.join(scores)}."
-    if board.sealed and "dataset" in board.newest.task_definition:
+    if stale := sorted({run.method for run, _ in board.left_out if run.sealed and not run.is_reference}):
+        yield f"Changed since the runs on sealed seeds, which no longer count: {', '.join(map(name, stale))}."
+    if board.settled.checks and "dataset" in board.newest.task_definition:
         yield "The measurements are public, and a seed only picks among them. So sealed seeds hide little here."
 
 
@@ -116,7 +121,12 @@ def row_remarks(rows: Sequence[Row], name: Markup, text: Markup) -> Iterator[str
             f"sealed runs where that is so: {', '.join(map(name, short))}."
         )
     if any(row.sealed and row.sealed.public is None and not row.is_reference for row in rows):
-        yield "A sealed row has runs only on seeds that were drawn in secret, so its data may not be the other rows'."
+        yield "A sealed row has runs only on seeds that were drawn in secret."
+    if any(row.own_floor is not None and not row.is_reference for row in rows):
+        yield (
+            f"Sealed scores are read against {name(FLOOR)} on their own seeds, and their tests against rows of other "
+            "seeds are not paired."
+        )
     if any(row.external for row in rows):
         yield "An external method ran outside the harness, which scored its latents but did not see it fit."
 

@@ -1,12 +1,13 @@
-"""Each method's runs on sealed seeds, held against those on the public ones. The outcome decides which are shown."""
+"""Each method's runs on sealed seeds, held against those on the public ones. The outcome decides which are shown.
 
-import math
-import statistics
-from collections import defaultdict
-from collections.abc import Mapping, Sequence
+A sealed run is of other data than the public ones. So it is read against ``raw`` on its own seed, never the board's.
+"""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
-from crlbench._reports.ranking import mean
+from crlbench._reports.ranking import mean, unpaired_p_value
 from crlbench._results.record import Ranking, Record
 
 # The published boards make hundreds of these tests, and a mark is an accusation. So the level is strict, and a
@@ -28,77 +29,82 @@ class SealedCheck:
         return self.falls_short or self.public is None
 
 
-def settle(records: Sequence[Record], ranking: Ranking) -> tuple[list[Record], dict[str, SealedCheck]]:
-    """The runs that one board shows, and the check of each method that has sealed ones."""
-    public = [run for run in records if not run.sealed]
-    stand_ins = _stand_ins([run for run in records if run.sealed and not run.retry], public)
-    floors = [run for runs in (public, *stand_ins.values()) for run in runs if run.role == "floor"]
-    floor = mean([run.metrics[ranking.metric] for run in floors if ranking.metric in run.metrics] or [0.0])
-    checks = {}
-    for method, runs in stand_ins.items():
+@dataclass(frozen=True)
+class Settled:
+    """The sealed runs in ``shown`` and ``floors`` have the numbers of the board's seeds."""
+
+    shown: list[Record]  # By key.
+    checks: dict[str, SealedCheck]  # Of each method that has sealed runs.
+    floors: dict[str, list[Record]]  # Where a method's sealed runs are shown, those of raw on the same data.
+
+
+def settle(runs: Sequence[Record], ranking: Ranking, known: Mapping[str, SealedCheck]) -> Settled:
+    """``known`` has the checks that were made already, perhaps on more seeds than these."""
+    public = [run for run in runs if not run.sealed]
+    sealed = [run for run in runs if run.sealed and not run.retry]
+    floors = {run.key[2:]: run for run in runs if run.role == "floor"}
+    checks, stand_ins, own_floors = {}, {}, {}
+    for method, numbered in _newest(sealed, public).items():
         own = [run for run in public if run.method == method and not run.retry]
-        if any(ranking.metric in run.metrics for run in own):
-            checks[method] = _check(own, runs, floor, ranking)
-        elif not own:
-            checks[method] = SealedCheck(mean(_by_seed(runs, floor, ranking.metric)), None, False)
-    replaced = {method for method, check in checks.items() if check.counts}
-    shown = [run for run in public if run.method not in replaced]
-    shown += [run for method in replaced for run in stand_ins[method]]
-    return sorted(shown, key=lambda run: run.key), checks
+        if own and not any(ranking.metric in run.metrics for run in own):
+            continue
+        checks[method] = check = known.get(method) or _check(own, numbered, floors, ranking)
+        if check.counts:
+            stand_ins[method] = [_stand_in(run, seed, check) for seed, run in numbered]
+            paired = ((seed, floors.get(run.key[2:])) for seed, run in numbered)
+            own_floors[method] = [floor.model_copy(update={"seed": seed}) for seed, floor in paired if floor]
+    shown = [run for run in public if run.method not in stand_ins]
+    shown += [run for group in stand_ins.values() for run in group]
+    return Settled(sorted(shown, key=lambda run: run.key), checks, own_floors)
 
 
-def _stand_ins(sealed: Sequence[Record], public: Sequence[Record]) -> Mapping[str, list[Record]]:
-    """By method: its newest sealed runs at each point, under the numbers of the public seeds."""
+def _newest(sealed: Sequence[Record], public: Sequence[Record]) -> dict[str, list[tuple[int, Record]]]:
+    """By method: its newest sealed runs at each point, each with the number of one of the board's seeds."""
     drawn = {run.seed: run.finished_at for run in sorted(sealed, key=lambda run: run.finished_at)[::-1]}
-    seeds = sorted({run.seed for run in public}) or range(len(drawn))
+    seeds = sorted({run.seed for run in public})
+    if sealed and not seeds:  # As many as the task has, if a method has those; or more, if all have more.
+        counts = Counter(run.key[1:3] for run in sealed).values()
+        seeds = list(range(max(min(counts), min(sealed[0].task_info.seeds, max(counts)))))
     groups = defaultdict(list)
+    result: dict[str, list[tuple[int, Record]]] = defaultdict(list)
     for run in sorted(sealed, key=lambda run: (drawn[run.seed], run.seed)):
-        groups[run.method, run.key[2]].append(run)
-    # Without public runs, a board has as many seeds as the task, or as its latest command drew.
-    most = len(seeds) if public else _latest_count(drawn, sealed)
-    result = defaultdict(list)
+        groups[run.key[1:3]].append(run)
     for (method, _), runs in groups.items():
-        for seed, run in zip(seeds, sorted(runs[-most:], key=lambda run: run.seed), strict=False):
-            converged = {k: v for k, v in run.diagnostics.items() if k == "converged"}
-            update = {"seed": seed, "data_fingerprint": None, "diagnostics": converged}
-            result[method].append(run.model_copy(update=update))
+        result[method] += zip(seeds, sorted(runs[-len(seeds) :], key=lambda run: run.seed), strict=False)
     return result
 
 
-def _latest_count(drawn: Mapping[int, str], sealed: Sequence[Record]) -> int:
-    """A command's seeds are in a row, and those of two commands are far apart."""
-    latest = max(drawn, key=drawn.__getitem__, default=0)
-    return max([sum(abs(seed - latest) < len(drawn) for seed in drawn), *(r.task_info.seeds for r in sealed)])
+def _stand_in(run: Record, seed: int, check: SealedCheck) -> Record:
+    converged = {key: value for key, value in run.diagnostics.items() if key == "converged"}
+    update: dict[str, object] = {"seed": seed, "data_fingerprint": None, "diagnostics": converged}
+    if check.falls_short and run.status == "skipped":
+        update |= {
+            "status": "error",
+            "message": f"it takes the public seeds, but not a sealed one: {run.message}",
+        }
+    return run.model_copy(update=update)
 
 
-def _check(public: Sequence[Record], sealed: Sequence[Record], floor: float, ranking: Ranking) -> SealedCheck:
-    shared = {run.key[2] for run in public} & {run.key[2] for run in sealed}
-    before, after = (
-        _by_seed([run for run in runs if run.key[2] in shared or not shared], floor, ranking.metric)
-        for runs in (public, sealed)
-    )
+def _check(
+    public: Sequence[Record],
+    sealed: Sequence[tuple[int, Record]],
+    floors: Mapping[tuple[str, int], Record],
+    ranking: Ranking,
+) -> SealedCheck:
+    shared = {run.key[2] for run in public} & {run.key[2] for _, run in sealed}
+
+    def by_seed(runs: Iterable[tuple[int, Record]]) -> list[float]:
+        scores = defaultdict(list)
+        for seed, run in runs:
+            if run.key[2] in shared or not shared:
+                found = floors.get(run.key[2:], run).metrics | run.metrics
+                scores[seed].append(found.get(ranking.metric, 0.0))
+        return list(map(mean, scores.values()))
+
+    before, after = by_seed((run.seed, run) for run in public), by_seed(sealed)
+    if not before:
+        return SealedCheck(mean(after), None, False)
     shortfall = (mean(before) - mean(after)) * (1 if ranking.scale().higher_is_better else -1)
-    is_short = bool(shared) and not public[0].is_reference and shortfall >= LEAST_SHORTFALL
-    return SealedCheck(mean(after), mean(before), is_short and welch_p_value(before, after) < SEALED_LEVEL)
-
-
-def _by_seed(runs: Sequence[Record], floor: float, metric: str) -> list[float]:
-    scores = defaultdict(list)
-    for run in runs:
-        scores[run.seed].append(run.metrics.get(metric, floor))
-    return list(map(mean, scores.values()))
-
-
-def welch_p_value(first: Sequence[float], second: Sequence[float]) -> float:
-    """Welch's one-sided t-test, in the direction in which the means differ. One seed shows nothing."""
-    if min(len(first), len(second)) < 2:
-        return 1.0
-    squares = [statistics.variance(side) / len(side) for side in (first, second)]
-    if not (total := sum(squares)):
-        return float(first[0] == second[0])
-    from scipy.special import stdtr
-
-    freedom = 1 / sum(
-        (s / total) ** 2 / (len(side) - 1) for s, side in zip(squares, (first, second), strict=True)
-    )
-    return float(stdtr(freedom, -abs(mean(first) - mean(second)) / math.sqrt(total)))
+    is_large = bool(shared) and not public[0].is_reference and shortfall >= LEAST_SHORTFALL
+    two_sided = unpaired_p_value(before, after) if is_large else None
+    return SealedCheck(mean(after), mean(before), two_sided is not None and two_sided / 2 < SEALED_LEVEL)

@@ -11,7 +11,7 @@ from crlbench._reports.board import Board
 from crlbench._reports.cells import NOTHING
 from crlbench._reports.columns import Column
 from crlbench._reports.comparison import Comparison, make_part
-from crlbench._reports.ranking import LEVEL, paired_p_value
+from crlbench._reports.ranking import LEVEL, p_value
 from crlbench._reports.remarks import Markup
 from crlbench._reports.wording import MOST_NAMED, count
 from crlbench._results.record import FLOOR
@@ -63,9 +63,9 @@ class Versus:
         shown = (*self.methods, FLOOR)
         lines = [["Task", *(name(self.comparison.names.get(m, m)) for m in shown), "p", "Result"]]
         for contest in self.contests:
-            column, p_value = contest.column, contest.p_value
+            column, p = contest.column, contest.p_value
             scores = ((bold if m == contest.winner else str)(name(column.cell(m).text)) for m in shown)
-            level = NOTHING if p_value is None else f"{p_value:.3f}" if p_value >= 0.001 else "<0.001"
+            level = NOTHING if p is None else f"{p:.3f}" if p >= 0.001 else "<0.001"
             lines.append([name(column.task), *scores, name(level), self._result(contest)])
         return lines
 
@@ -116,11 +116,11 @@ def make_versus(
 
 def _contest(column: Column, first: str, second: str) -> Contest:
     merits = {method: merit for method in (first, second) if (merit := column.merit(method)) is not None}
-    p_value, is_clear = None, len(merits) == 1
+    level, is_clear = None, len(merits) == 1
     if len(merits) == 2:
-        pairs = zip(column.cell(first).scores, column.cell(second).scores, strict=True)
-        p_value = paired_p_value([one - other for one, other in pairs])
-        is_clear = merits[first] != merits[second] and p_value is not None and p_value < LEVEL
+        same_data = column.floor(first) == column.floor(second)
+        level = p_value(column.cell(first).scores, column.cell(second).scores, same_data=same_data)
+        is_clear = merits[first] != merits[second] and level is not None and level < LEVEL
     better = max(merits, key=merits.__getitem__) if is_clear else None
     is_useful = better and column.cell(better).standing.beats_raw is not False
-    return Contest(column, better if is_useful else None, p_value)
+    return Contest(column, better if is_useful else None, level)

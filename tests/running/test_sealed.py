@@ -10,7 +10,11 @@ from scipy.stats import ttest_ind
 
 from crlbench._reports.board import make_boards
 from crlbench._reports.cells import row_name
-from crlbench._reports.sealed import welch_p_value
+from crlbench._reports.columns import make_column
+from crlbench._reports.markdown.board import board_page
+from crlbench._reports.overall import share
+from crlbench._reports.ranking import unpaired_p_value
+from crlbench._results.record import PluginInfo
 from harness import HEALTHY, TINY, scores
 from reports.fabricated import record, runs
 
@@ -49,6 +53,7 @@ def test_a_method_that_rebuilds_the_truth_is_marked_and_ranked_by_its_sealed_sco
     assert all(run["sealed"] and run["seed"] >= 2**52 for run in sealed)
     assert mean_score(sealed, "rebuilds") == pytest.approx(mean_score(sealed, "raw"))
     line = next(line for line in project.call("compare").stdout.splitlines() if "rebuilds !" in line)
+    assert "‡ | 0.000" in " ".join(line.split()).replace("† ", "")
     assert f"{mean_score(sealed, 'rebuilds'):.3f}" in line
 
 
@@ -93,8 +98,9 @@ def sealed_runs(method, values, first=2**52, **fields):
         ([0.99, 0.99, 0.99], "m", [0.9, 0.91, 0.92]),
         ([0.6, 0.61, 0.62], "m !", [0.6, 0.61, 0.62]),
         (["error", "skipped", "error"], "m !", []),
+        (["skipped"] * 3, "m !", []),
     ],
-    ids=["chance", "better", "worse", "gives up"],
+    ids=["chance", "better", "worse", "gives up", "declines"],
 )
 def test_which_runs_count(sealed, name, shown):
     (board,) = make_boards(
@@ -104,9 +110,52 @@ def test_which_runs_count(sealed, name, shown):
     assert (row_name(row), row.values("mcc_strict"), board.seeds) == (name, shown, [0, 1, 2])
 
 
+@pytest.mark.parametrize(("score", "expected"), [(0.8, 0), (0.9, 0.5)])
+def test_a_sealed_score_is_read_against_raw_on_its_own_seeds(score, expected):
+    public = [*runs("raw", [0.5] * 3), *runs("supervised", [1.0] * 3), *runs("other", [0.94, 0.95, 0.99])]
+    spread = np.array([-0.05, 0, 0.05])
+    (board,) = make_boards([*public, *sealed_runs("raw", 0.8 + spread), *sealed_runs("m", score + spread)])
+    column = make_column(board, "mcc_strict")
+    assert share(column, "m") == pytest.approx(expected)
+    assert column.cell("m").standing.beats_raw == bool(expected)
+    unpaired = ttest_ind(score + spread, [0.94, 0.95, 0.99], equal_var=False).pvalue
+    assert column.cell("m").standing.p_against_best == pytest.approx(unpaired)
+
+
+def test_a_later_command_leaves_the_other_rows_as_they_were():
+    first = [*sealed_runs("raw", [0.5] * 3), *sealed_runs("m", [0.6] * 3)]
+    later = {"first": 2**52 + 10**9, "finished_at": "2025-01-01T00:00:00.000000Z"}
+    (board,) = make_boards(
+        [*first, *sealed_runs("raw", [0.7] * 8, **later), *sealed_runs("n", [0.9] * 8, **later)]
+    )
+    cell = make_column(board, "mcc_strict").cell("m")
+    assert (cell.text, cell.standing.beats_raw) == ("0.600", True)
+
+
+def test_an_edit_voids_the_sealed_runs_in_plain_view():
+    edited = {
+        "plugin": PluginInfo(name="demo", source_hash="b"),
+        "finished_at": "2025-01-01T00:00:00.000000Z",
+    }
+    (board,) = make_boards([*sealed_runs("m", [0.5] * 3), *runs("m", [1.0] * 3, **edited)])
+    page = board_page(board, [])
+    assert "Changed since the runs on sealed seeds, which no longer count: `m`" in page
+    assert "crlbench run --task toy --seeds 3 --method m --sealed" in page
+
+
+def test_sealed_runs_of_published_code_are_checked_against_its_published_runs(project):
+    project.call(
+        "run", "--task", "multinode-d3", "--method", "subspace", "--sealed", "--seeds", 2, "--jobs", 1
+    )
+    table = project.call("compare", "--task", "multinode-d3").stdout
+    assert table == project.call("compare", "--task", "multinode-d3", "--out", "empty").stdout
+
+
 def test_the_latest_sealed_runs_count():
     later = sealed_runs("m", [0.6, 0.7, 0.8], first=2**52 + 10**9, finished_at="2025-01-01T00:00:00.000000Z")
-    (board,) = make_boards([*sealed_runs("m", [0.1, 0.2, 0.3], first=2**53 - 10), *later])
+    (board,) = make_boards(
+        [*runs("raw", [0.5] * 3), *sealed_runs("m", [0.1, 0.2, 0.3], first=2**53 - 10), *later]
+    )
     assert board.overall.rows["m"].values("mcc_strict") == [0.6, 0.7, 0.8]
     assert row_name(board.overall.rows["m"]) == "m (sealed)"
 
@@ -114,5 +163,5 @@ def test_the_latest_sealed_runs_count():
 def test_the_test_is_welch_s():
     rng = np.random.default_rng(0)
     first, second = rng.normal(1, 1, 5), rng.normal(-1, 3, 7)
-    expected = ttest_ind(first, second, equal_var=False).pvalue / 2
-    assert welch_p_value(first.tolist(), second.tolist()) == pytest.approx(expected)
+    expected = ttest_ind(first, second, equal_var=False).pvalue
+    assert unpaired_p_value(first.tolist(), second.tolist()) == pytest.approx(expected)

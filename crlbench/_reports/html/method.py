@@ -10,6 +10,7 @@ from crlbench._reports.overview import Overview
 
 _VERDICTS = (
     "It leads",
+    "It is first, but level with another",
     "It is level with the leader",
     "It is behind",
     "It does not beat the floor",
@@ -52,12 +53,9 @@ def method_facts(method: str, boards: Sequence[Overview]) -> dict[str, Any]:
 
 
 def _verdict(board: Overview, method: str) -> int:
-    standing = board.column.cell(method).standing
-    holds = (
-        standing.is_best,
-        standing.level_with_best and standing.beats_raw,
-        standing.beats_raw,
-        standing.rank,
-        True,
-    )
-    return next(index for index, own in enumerate(holds) if own)
+    own = board.column.cell(method).standing
+    others = (cell.standing for name, cell in board.column.cells.items() if name != method)
+    is_alone = not any(other.rank == 1 or other.level_with_best for other in others)
+    is_level = own.level_with_best and own.beats_raw
+    holds = own.is_best and is_alone, own.is_best, is_level, own.beats_raw, own.rank, True
+    return next(index for index, verdict in enumerate(holds) if verdict)

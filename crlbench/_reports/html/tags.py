@@ -10,8 +10,8 @@ TAGS = {
     "developed here": "Its authors developed it on these tasks, which is an advantage.",
     "told": "It read side information that a task reveals, such as the targets or the graph.",
     "departs": "It departs from its paper in a way that changes the score. Its page says how.",
-    "falls short sealed": "It did worse on secret seeds, beyond chance, and is ranked by those where that is so.",
-    "sealed": "It has runs only on secret seeds, so its data may not be the other rows'.",
+    "falls short sealed": "It did worse on secret seeds, beyond chance, and where that is so its scores are of those.",
+    "sealed": "It has runs only on secret seeds, and is read against the floor on those.",
     "shares files": "A run read a file that another may have written, so its seeds may not be independent.",
     "external": "It ran outside the harness, which scored its output but did not see it fit.",
 }

@@ -146,7 +146,7 @@ def _table(board: Board, table: Table) -> dict[str, Any]:
 def _csv(board: Board) -> str:
     metric = board.ranking.metric
     lines: list[list[Any]] = [["task", "point", "rank", "method", "metric", "mean", "sd"]]
-    lines[0] += [*(f"seed {seed}" for seed in board.seeds), "fit_seconds"]
+    lines[0] += [*(f"seed {seed}" for seed in board.seeds), "fit_seconds", "sealed"]
     for table in board.tables:
         for method, row in table.rows.items():
             scores, values = row.scores.get(metric, {}), row.values(metric) * row.complete
@@ -155,7 +155,7 @@ def _csv(board: Board) -> str:
                 mean(values) if values else None,
                 float(f"{stdev(values):.6g}") if values[1:] else None,
             ]
-            lines[-1] += [*map(scores.get, board.seeds), row.seconds]
+            lines[-1] += [*map(scores.get, board.seeds), row.seconds, row.own_floor is not None]
     return as_csv(lines)
 
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 
 from crlbench._reports.board import Board, grouped
 from crlbench._reports.cells import cells
-from crlbench._reports.commands import board_commands, reproduce
+from crlbench._reports.commands import board_commands, redo_commands
 from crlbench._reports.figures.picture import Picture
 from crlbench._reports.markdown import blocks
 from crlbench._reports.markdown.blocks import bullets, joined, section
@@ -128,14 +128,15 @@ def _left_out(board: Board) -> Iterator[str]:
         return
     yield "A board never mixes versions, so these are in no table above."
     yield bullets(
-        f"{markdown_code(method)}, {count(len(pairs), 'record')}: {markdown_text(reason)}."
-        for (method, reason), pairs in grouped(board.left_out, lambda p: (p[0].method, p[1])).items()
+        f"{markdown_code(method)}, {count(len(pairs), 'sealed ' * sealed + 'record')}: {markdown_text(reason)}."
+        for (method, sealed, reason), pairs in grouped(
+            board.left_out, lambda p: (p[0].method, p[0].sealed, p[1])
+        ).items()
     )
     # A stored run is reused without a look at its data, so only --force brings them all onto the same data.
     force = any(reason == OTHER_DATA for _, reason in board.left_out)
-    records = [*board.records, *(record for record, _ in board.left_out)]
     yield "To redo them, run this with `--out` set to this folder:"
-    yield markdown_block(reproduce(board.info, records, force=force), "sh")
+    yield markdown_block(redo_commands(board, force=force), "sh")
 
 
 def _sources(board: Board) -> Iterator[str]:
