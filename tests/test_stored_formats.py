@@ -15,6 +15,13 @@ from harness import ROOT, scores
 FORMATS = sorted((ROOT / "tests" / "stored").glob("format-*"))
 
 
+def holds(new, old):
+    """Whether all of the old is there. A later format may add fields, at any depth."""
+    if not (isinstance(old, dict) and isinstance(new, dict)):
+        return new == old
+    return all(key in new and holds(new[key], value) for key, value in old.items())
+
+
 @pytest.mark.parametrize("folder", FORMATS, ids=lambda folder: folder.name)
 def test_stored_records_open_whole(project, folder):
     shutil.copytree(folder, project.folder / "results")
@@ -23,7 +30,7 @@ def test_stored_records_open_whole(project, folder):
     assert len(read) == len(written) > 5
     for record in written:
         del record["format_version"]
-        assert any(record.items() <= other.items() for other in read)
+        assert any(holds(other, record) for other in read)
     assert "external" in project.call("leaderboard").stdout
 
 

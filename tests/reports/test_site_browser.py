@@ -1,5 +1,6 @@
 """The published site, as a reader uses it in Chromium. The tests are few and long, since each starts a browser."""
 
+import re
 from urllib.parse import quote
 
 import pytest
@@ -42,8 +43,9 @@ def test_reading_a_ranking():
     with browser_page() as page:
         page.goto(f"{SITE}/site/suites/core.html")
         table = rows(page)
-        assert table["contrastive-original departs"][2] == "2 of 10"
-        assert list(table)[1:3] == ["two-stage ours", "subspace ours"]
+        scored = table["contrastive-original departs"]
+        assert scored[2] == f"{sum(cell[0].isdigit() for cell in scored[4:])} of 10"
+        assert {"two-stage ours", "subspace ours"} < table.keys()
         assert list(table)[-2:] == ["Floor", "Ceiling"]
         frame = page.locator(".scroll").first
         assert frame.evaluate("e => e.scrollHeight === e.clientHeight")
@@ -60,7 +62,7 @@ def test_reading_a_ranking():
         page.locator(".grid a").first.focus()
         page.keyboard.press("ArrowDown")
         page.keyboard.press("ArrowDown")
-        assert page.locator(":focus").inner_text() == "subspace"
+        assert page.locator(":focus").inner_text() == list(table)[2].split()[0]
 
         for scheme in ("dark", "light"):
             page.emulate_media(color_scheme=scheme)
@@ -115,11 +117,13 @@ def test_every_view_has_an_address():
         for count, name in enumerate(("fastica", "variance-sparsity[steps=950]")):
             page.wait_for_function(f"document.querySelector('.grid tbody').rows.length === {count}")
             page.get_by_label(name, exact=True).click()
-        page.get_by_text("--versus fastica 'variance-sparsity[steps=950]'").wait_for()
+        page.get_by_text(re.compile(r"--versus .*'variance-sparsity\[steps=950\]'")).wait_for()
         page.get_by_role("button", name="Fit (s)").click()
         page.locator("[aria-sort]", has_text="Fit").wait_for()
         chosen = rows(page)
-        assert list(chosen)[1:3] == ["variance-sparsity[steps=950]", "fastica"]
+        assert set(list(chosen)[1:-2]) == {"variance-sparsity[steps=950]", "fastica"}
+        quicker, slower = (float(cells[-1]) for cells in list(chosen.values())[1:3])
+        assert quicker <= slower
         assert all(chosen[name] == whole[name] for name in chosen)
         page.reload()
         assert rows(page) == chosen

@@ -130,7 +130,7 @@ def test_threads_are_granted_up_to_the_cores_and_never_overlap_beyond(project):
     return crlbench.LinearEncoder(np.eye(3), diagnostics=crlbench.Diagnostics(extra=extra))
     """
     project.plugin({"greedy": body, "modest": body}, extra="M0.about = crlbench.About(threads=1000)")
-    records = [r for r in project.run("greedy", "modest", options=["--jobs", 1000]) if r["diagnostics"]]
+    records = [r for r in project.run("greedy", "modest", options=["--jobs", 1000]) if r["role"] == "method"]
     assert {(r["method"], r["threads"]) for r in records} == {("greedy", core_count()), ("modest", 1)}
     for record in records:
         extra = record["diagnostics"]["extra"]
