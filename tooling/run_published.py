@@ -17,7 +17,6 @@ RUNS = [
     (["core-2"], [EVERY]),
     (["core-2-linear", "core-2-nonlinear"], ["variance-sparsity[steps=950]"]),
     (["core-2-linear"], ["lscale[hard=false]", "umni[hard=false]", "contrastive[start_steps=0]"]),
-    (["paired"], ["beta-vae", "ada-gvae", "ilcm"]),
     # Each declines the kinds of data that it is not for.
     (["nonlinear", "informed"], ["contrastive-original", "ivae", "svae-plus"]),
     # On images, one fit of beta-vae takes half an hour. "mlp" stands for the suite nonlinear's tables.

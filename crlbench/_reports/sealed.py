@@ -11,7 +11,7 @@ from crlbench._reports.ranking import mean, unpaired_p_value
 from crlbench._results.record import Ranking, Record
 
 # The published boards make hundreds of these tests, and a mark is an accusation. So the level is strict, and a
-# shortfall must be large enough to matter.
+# shortfall must be large enough to matter. A row that is no better than raw in public has gained nothing there.
 SEALED_LEVEL, LEAST_SHORTFALL = 0.01, 0.01
 
 
@@ -104,7 +104,9 @@ def _check(
     before, after = by_seed((run.seed, run) for run in public), by_seed(sealed)
     if not before:
         return SealedCheck(mean(after), None, False)
-    shortfall = (mean(before) - mean(after)) * (1 if ranking.scale().higher_is_better else -1)
-    is_large = bool(shared) and not public[0].is_reference and shortfall >= LEAST_SHORTFALL
+    sign = 1 if ranking.scale().higher_is_better else -1
+    floor = by_seed((run.seed, floors[run.key[2:]]) for run in public if run.key[2:] in floors)
+    has_gained = not public[0].is_reference and (not floor or sign * (mean(before) - mean(floor)) > 0)
+    is_large = bool(shared) and has_gained and sign * (mean(before) - mean(after)) >= LEAST_SHORTFALL
     two_sided = unpaired_p_value(before, after) if is_large else None
     return SealedCheck(mean(after), mean(before), two_sided is not None and two_sided / 2 < SEALED_LEVEL)

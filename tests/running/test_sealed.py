@@ -122,6 +122,11 @@ def test_a_sealed_score_is_read_against_raw_on_its_own_seeds(score, expected):
     assert column.cell("m").standing.p_against_best == pytest.approx(unpaired)
 
 
+def test_a_row_that_gained_nothing_in_public_is_not_marked():
+    (board,) = make_boards([*runs("raw", [0.5] * 3), *runs("m", [0.4] * 3), *sealed_runs("m", [0.3] * 3)])
+    assert row_name(board.overall.rows["m"]) == "m"
+
+
 def test_a_later_command_leaves_the_other_rows_as_they_were():
     first = [*sealed_runs("raw", [0.5] * 3), *sealed_runs("m", [0.6] * 3)]
     later = {"first": 2**52 + 10**9, "finished_at": "2025-01-01T00:00:00.000000Z"}
