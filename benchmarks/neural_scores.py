@@ -33,8 +33,11 @@ def main() -> None:
             start = time.process_time()
             encoder = method.fit(dataset.train, np.random.default_rng(seed))
             seconds = time.process_time() - start
-            estimates = np.concatenate([encoder(rows) for rows in dataset.test])
-            score = crlbench.mcc(np.concatenate(dataset.test_latents), estimates)
+            scored = slice(
+                1 if isinstance(dataset.test, crlbench.Views) else None
+            )  # The encoder is for view 0.
+            estimates = np.concatenate([encoder(rows) for rows in list(dataset.test)[scored]])
+            score = crlbench.mcc(np.concatenate(list(dataset.test_latents)[scored]), estimates)
             peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6
             print(
                 f"{options.method} {task} seed {seed}: mcc {score:.3f}, {seconds:.0f} s, "

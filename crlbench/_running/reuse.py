@@ -14,7 +14,7 @@ from crlbench._processes.file_log import digest
 from crlbench._registry.catalogue import Catalogue
 from crlbench._registry.sources import version_of
 from crlbench._results.published import published_records
-from crlbench._results.record import Key, Record, run_key
+from crlbench._results.record import FLOOR, ON_EVERY_BOARD, Key, Record, run_key
 from crlbench._results.store import Store
 from crlbench._running.boards import PlannedBoard
 from crlbench._running.jobs import PlannedMethod
@@ -69,8 +69,10 @@ class Reuse:
         method, run = replace(method, keep=keep), (method.name, seed, _data(board.definition, point.values))
         offers = sorted(self._own.get(run, ()), key=lambda record: record.key != key)
         offers = [record for record in offers if same_libraries(record.libraries)]
-        # A slow reference takes longer than most methods, and is the same for everyone.
-        if is_shared := method.about.needs_truth and method.about.on_request:
+        # References are the same for everyone. A network takes longer than most methods, and so does a
+        # regression on images. Where the plain regression is the ceiling, it is quicker to fit than to look up.
+        is_worth_it = point.task.ceiling not in ON_EVERY_BOARD and method.name != FLOOR and not keep
+        if is_shared := method.about.needs_truth and (method.about.on_request or is_worth_it):
             offers += self._published(point.task.stream_name).get(run, ())
         offers = [
             r

@@ -1,8 +1,10 @@
 """The template engine. Whatever a record holds reaches a page as text, or as a link to a web address."""
 
+import os
 import posixpath
 import re
 from functools import cache
+from pathlib import Path
 from typing import Any
 from urllib.parse import quote, urlencode
 
@@ -70,7 +72,12 @@ def _prose(text: str) -> Markup:
 
 @cache
 def _environment() -> jinja2.Environment:
+    # Compiling the templates takes longer than filling them, so they are kept where Python keeps its own.
+    compiled = Path(__file__).with_name("__pycache__")
     environment = jinja2.Environment(
+        bytecode_cache=jinja2.FileSystemBytecodeCache(str(compiled))
+        if os.access(compiled, os.W_OK)
+        else None,
         loader=jinja2.PackageLoader(__package__),
         extensions=["jinja2.ext.do"],
         autoescape=True,
