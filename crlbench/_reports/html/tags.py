@@ -9,7 +9,9 @@ TAGS = {
     "ours": "One of crlbench's own methods. It was developed on these tasks, which is an advantage.",
     "developed here": "Its authors developed it on these tasks, which is an advantage.",
     "told": "It read side information that a task reveals, such as the targets or the graph.",
-    "departs": "It departs from its paper in a way that changes the score, such as a far shorter training. See its page.",
+    "departs": (
+        "It departs from its paper in a way that changes the score, such as a far shorter training. See its page."
+    ),
     "falls short sealed": "It did worse on secret seeds, beyond chance, and where that is so its scores are of those.",
     "sealed": "It has runs only on secret seeds, and is read against the floor on those.",
     "shares files": "A run read a file that another may have written, so its seeds may not be independent.",
