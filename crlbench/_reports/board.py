@@ -38,9 +38,17 @@ class Row:
     inputs: list[str]  # The other files that it read, but for code.
     is_reference: bool = field(repr=False)
     sealed: SealedCheck | None = field(repr=False)
-    own_floor: dict[str, dict[int, float]] | None = field(
-        repr=False
-    )  # If its scores are sealed, raw's there.
+    # If its scores are of sealed seeds, those of raw there.
+    own_floor: dict[str, dict[int, float]] | None = field(repr=False)
+
+    @property
+    def falls_short(self) -> bool:
+        return bool(self.sealed and self.sealed.falls_short)
+
+    @property
+    def is_only_sealed(self) -> bool:
+        """Whether it is a ranked method with no run on a public seed."""
+        return bool(self.sealed and self.sealed.public is None and not self.is_reference)
 
     def values(self, metric: str) -> list[float]:
         return list(self.scores.get(metric, {}).values())

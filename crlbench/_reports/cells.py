@@ -71,9 +71,9 @@ def name_marks(rows: Sequence[Row]) -> str:
         + TOLD * any(row.told for row in rows)
         + DEPARTS * any(row.departure for row in rows)
         + SHARES_FILES * any(row.shared_files for row in rows)
-        + FALLS_SHORT * any(row.sealed and row.sealed.falls_short for row in rows)
+        + FALLS_SHORT * any(row.falls_short for row in rows)
     )
-    only_sealed = any(row.sealed and row.sealed.public is None and not row.is_reference for row in rows)
+    only_sealed = any(row.is_only_sealed for row in rows)
     kind = " (external)" * any(row.external for row in rows) + " (sealed)" * only_sealed
     return kind + (flags and f" {flags}")
 

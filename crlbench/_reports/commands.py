@@ -50,11 +50,11 @@ def reproduce(info: TaskInfo, records: Sequence[Record], *, force: bool = False)
     lines = []
     if internal or not external:
         files = [record.plugin.file for record in internal if record.plugin and record.plugin.file]
-        options = _repeated("--method", [record.method for record in internal])
-        options += _repeated("--plugin", [*info.plugin_files, *files])
+        options = repeated("--method", [record.method for record in internal])
+        options += repeated("--plugin", [*info.plugin_files, *files])
         lines.append(shlex.join(["crlbench", "run", *task, *options, *["--force"] * force]))
     if external:
-        options = _repeated("--plugin", info.plugin_files)
+        options = repeated("--plugin", info.plugin_files)
         lines.append(shlex.join(["crlbench", "export", *task, *options, "--to", "exported"]))
         for record in external:
             lines.append("# Run the external method as exported/README.md describes, then:")
@@ -64,11 +64,11 @@ def reproduce(info: TaskInfo, records: Sequence[Record], *, force: bool = False)
 
 def _task_options(info: TaskInfo, last_seed: int) -> list[str]:
     options = ["--task", info.source]
-    options += _repeated("--set", [f"{key}={format_value(value)}" for key, value in info.overrides.items()])
+    options += repeated("--set", [f"{key}={format_value(value)}" for key, value in info.overrides.items()])
     if info.first_seed:
         options += ["--first-seed", str(info.first_seed)]
     return [*options, "--seeds", str(last_seed - info.first_seed + 1)]
 
 
-def _repeated(option: str, values: Sequence[str]) -> list[str]:
+def repeated(option: str, values: Sequence[str]) -> list[str]:
     return [word for value in dict.fromkeys(values) for word in (option, value)]

@@ -31,7 +31,6 @@ _KEY = {
     NOTHING: f"{NOTHING}: not run, or without this metric.",
     "points": "A sweep's score is the mean over its points.",
 }
-KEY = " ".join(_KEY.values())
 _TIME = (
     "Fit (s) is the median over the tasks that a method has a score on. It is a guide, since machines differ."
 )
@@ -80,13 +79,13 @@ class Comparison:
         return statistics.median(times) if times else None
 
     @cached_property
-    def counted(self) -> int:
-        """How many tasks the overall score is over."""
-        return sum(column.has_gap for column in self.columns)
+    def counted(self) -> list[Column]:
+        """The tasks that the overall score is over."""
+        return [column for column in self.columns if column.has_gap]
 
     def untried(self, method: str) -> int:
         """On how many of the tasks that count it was not run, or lacks the metric."""
-        return sum(c.has_gap and c.cell(method).text in (NOTHING, "outdated") for c in self.columns)
+        return sum(column.cell(method).text in (NOTHING, "outdated") for column in self.counted)
 
     def time_text(self, method: str) -> str:
         return NOTHING if (own := self.seconds(method)) is None else seconds(own)
@@ -139,12 +138,11 @@ class Comparison:
     def notes(self, name: Markup, text: Markup) -> Iterator[str]:
         """``name`` marks up a name, and ``text`` other people's words."""
         yield from self.task_notes(name, text)
-        counted = [column for column in self.columns if column.has_gap]
         absent = {
             method: self.untried(method)
             for method in self.labels
             if method not in self.references
-            and (method in self.wanted or any(method in c.cells for c in counted))
+            and (method in self.wanted or any(method in c.cells for c in self.counted))
         }
         if untried := [
             f"{name(self.labels[m])} ({count(amount, 'task')})" for m, amount in absent.items() if amount

@@ -115,12 +115,12 @@ def row_remarks(rows: Sequence[Row], name: Markup, text: Markup) -> Iterator[str
         if others := sorted({path for row in group for path in row.inputs} - set(files)):
             more = f" and {len(others) - _MOST_FILES} more" * (len(others) > _MOST_FILES)
             yield f"{name(method)} read {', '.join(map(name, others[:_MOST_FILES]))}{more}, beside the task's data."
-    if short := sorted({row.method for row in rows if row.sealed and row.sealed.falls_short}):
+    if short := sorted({row.method for row in rows if row.falls_short}):
         yield (
             f"{text(FALLS_SHORT)} Worse on sealed seeds than on the public ones, beyond chance, and ranked by the "
             f"sealed runs where that is so: {', '.join(map(name, short))}."
         )
-    if any(row.sealed and row.sealed.public is None and not row.is_reference for row in rows):
+    if any(row.is_only_sealed for row in rows):
         yield "A sealed row has runs only on seeds that were drawn in secret."
     if any(row.own_floor is not None and not row.is_reference for row in rows):
         yield (

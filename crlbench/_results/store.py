@@ -15,7 +15,7 @@ from crlbench._errors import InputError, logger
 from crlbench._results.atomic import write_atomically
 from crlbench._results.packing import pack, unpack, whole_lines
 from crlbench._results.record import Key, Record
-from crlbench._text.file_names import file_stem
+from crlbench._text.file_names import cased_stem, file_stem
 from crlbench._text.values import with_assignments
 
 # The files that may lie beside a record. They are only ever copied here: loading an encoder would run code.
@@ -33,8 +33,7 @@ class Store:
 
     def path(self, record: Record, suffix: str = ".json") -> Path:
         point = f"{file_stem(with_assignments('at', record.point))}." if record.point else ""
-        # Methods that differ in letter case alone must not share a folder where the disk ignores case.
-        method = file_stem(record.method if record.method == record.method.lower() else f"{record.method} ")
+        method = cased_stem(record.method)
         return self._root / file_stem(record.task) / method / f"{point}seed-{record.seed}{suffix}"
 
     def check_writable(self) -> None:

@@ -18,3 +18,8 @@ def file_stem(name: str) -> str:
     readable = re.sub(r"[^A-Za-z0-9=_-]+", "-", name)[:_LONGEST].strip("-")
     digest = hashlib.sha256(name.encode(errors="backslashreplace")).hexdigest()[:8]
     return f"{readable or 'x'}+{digest}"
+
+
+def cased_stem(name: str) -> str:
+    """As ``file_stem``. Names that differ in letter case alone stay apart where the disk ignores case."""
+    return file_stem(name if name == name.lower() else f"{name} ")

@@ -37,8 +37,9 @@ def render(template: str, path: str, **values: Any) -> str:
     def page(kind: str, name: str) -> str:
         return to(address(kind, name))
 
-    def view(**choices: Any) -> str:
-        return f"{to('site/compare.html')}#{urlencode(_as_text(choices), doseq=True)}"
+    def view(**choices: str) -> str:
+        query = urlencode({key: one_line(name) for key, name in choices.items()})
+        return f"{to('site/compare.html')}#{query}"
 
     return _environment().get_template(template).render(to=to, page=page, view=view, here=path, **values)
 
@@ -50,10 +51,6 @@ def static(name: str) -> str:
 def download(text: str) -> str:
     """An address that holds the file, so that a table needs none beside its page."""
     return f"data:text/plain;charset=utf-8,{quote(text, safe=',:;=+/', errors='backslashreplace')}"
-
-
-def _as_text(choices: dict[str, Any]) -> dict[str, Any]:
-    return {k: one_line(v) if isinstance(v, str) else [*map(one_line, v)] for k, v in choices.items()}
 
 
 def _prose(text: str) -> Markup:

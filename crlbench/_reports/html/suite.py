@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from crlbench._reports.board import grouped
 from crlbench._reports.cells import NOTHING, marks
 from crlbench._reports.columns import Column
+from crlbench._reports.commands import repeated
 from crlbench._reports.groups import Group
 from crlbench._reports.html.method import excuse, newest_entrant
 from crlbench._reports.html.tags import tags
@@ -77,7 +78,7 @@ def shade(column: Column, method: str) -> int:
 
 def selection(group: Group) -> str:
     """The options that name its tasks."""
-    tasks = [word for board in group.boards for word in ("--task", board.task)]
+    tasks = repeated("--task", [board.task for board in group.boards])
     return shlex.join(["--suite", group.name] if group.is_suite and not group.missing else tasks)
 
 
@@ -88,8 +89,8 @@ def run_command(group: Group) -> str:
         for m in group.comparison.labels
         if m not in group.comparison.references
     }
-    words = [word for method, entrant in own.items() if not entrant.external for word in ("--method", method)]
+    words = repeated("--method", [method for method, entrant in own.items() if not entrant.external])
     files = [entrant.plugin.file for entrant in own.values() if entrant.plugin and entrant.plugin.file]
     files += [file for board in group.boards for file in board.info.plugin_files]
-    words += [word for file in dict.fromkeys(files) for word in ("--plugin", file)]
+    words += repeated("--plugin", files)
     return f"crlbench run {selection(group)} {shlex.join(words)}" * (group.is_suite and not group.missing)

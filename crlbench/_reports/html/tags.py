@@ -21,14 +21,13 @@ TAGS = {
 
 def tags(rows: Sequence[Row], entrant: Entrant) -> list[str]:
     """Of one method's rows."""
-    checks = [row.sealed for row in rows if row.sealed and not row.is_reference]
     is_ours = bool(entrant.plugin and entrant.plugin.distribution == "crlbench")
     found = {
         "ours" if is_ours else "developed here": any(row.developed_on_tasks for row in rows),
         "told": any(row.told for row in rows),
         "departs": any(row.departure for row in rows),
-        "falls short sealed": any(check.falls_short for check in checks),
-        "sealed": any(check.public is None for check in checks),
+        "falls short sealed": any(row.falls_short for row in rows),
+        "sealed": any(row.is_only_sealed for row in rows),
         "shares files": any(row.shared_files for row in rows),
         "external": entrant.external,
     }

@@ -68,7 +68,7 @@ def _explanation(groups: Sequence[Group]) -> Iterator[str]:
 
 
 def _ranking(comparison: Comparison) -> Iterator[str]:
-    counted = [column for column in comparison.columns if column.has_gap]
+    counted = comparison.counted
     lines = [["Rank", "Method", "Overall", "Tasks scored", "Not run", "Best on", "Fit (s)"]]
     for method, own in comparison.overall.items():
         if own.rank:
